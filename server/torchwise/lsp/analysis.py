@@ -12,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from torchwise.check import entries, merge
-from torchwise.check.discovery import SUFFIXES
 from torchwise.check.dryruns import request_for, verified
+from torchwise.check.graph import ImportGraph
 from torchwise.check.index import Index
 from torchwise.check.inspection import Inspection, Job, inspect
 from torchwise.check.project import Project
 from torchwise.check.snapshot import Snapshot, script_of
 from torchwise.dryrun import Cancelled, Report, Request, Unavailable
+from torchwise.lsp import disk
 from torchwise.lsp.editor import Editor, logged
 from torchwise.lsp.hosts import Host, Hosts
 from torchwise.lsp.tracking import Mover, Texts, texts_of
@@ -78,6 +79,7 @@ class Analysis:
         self.dry_runs: dict[str, DryRun] = {}  # by entry, those with real inputs first
         self.covered: set[str] = set()  # the files that the last dry runs were for
         self._indexes: dict[Project, Index] = {}
+        self._graphs: dict[Project, ImportGraph] = {}
         self._written: set[str] = set()
         self._stale: dict[str, None] = {}  # files that the rules must see again, in order
         self._rules_due, self._rules_done, self._dry_run_due = (asyncio.Event() for _ in range(3))
@@ -102,20 +104,20 @@ class Analysis:
         while not self._rules_done.is_set():  # an edit may clear it again before we wake
             await self._rules_done.wait()
 
-    def written(self, path: str) -> None:
-        """For a change on disk. A training run writes logs all day, and those start nothing."""
-        is_code = path.lower().endswith((*SUFFIXES, ".gitignore"))
-        depended_on = (each.report.files for each in self.dry_runs.values())
-        if is_code:
-            self._written.add(path)
-        if is_code or any(path in files or os.path.dirname(path) in files for files in depended_on):
+    def written(self, paths: set[str]) -> None:
+        """For changes on disk. A training run writes logs all day, and those start nothing."""
+        read = {path for each in self.dry_runs.values() for path in each.report.files}
+        listed = (path for graph in list(self._graphs.values()) for path in graph.summaries)
+        code = disk.changed_code(paths, listed)
+        self._written |= code
+        if code or disk.affects(paths, read):
             self.look_again()
 
     def look_again(self) -> None:
         self._dry_run_due.set()
 
     def start_over(self) -> None:
-        self._indexes = {}
+        self._indexes, self._graphs = {}, {}
         self.edited(*self._workspace.buffers)
 
     def targets(self) -> list[str]:
@@ -208,7 +210,8 @@ class Analysis:
             return asyncio.run_coroutine_threadsafe(running, loop).result()
 
         def cover() -> None:
-            entries.cover(index.graph(targets, work.snapshot), targets, run, MOST_SCRIPTS)
+            graph = self._graphs[project] = index.graph(targets, work.snapshot)
+            entries.cover(graph, targets, run, MOST_SCRIPTS)
 
         try:
             await self._editor.in_thread(cover)

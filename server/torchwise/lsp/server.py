@@ -21,10 +21,18 @@ from torchwise.lsp.actions import FIX_ALL
 from torchwise.lsp.buffers import file_path
 from torchwise.lsp.editor import Editor, logger
 from torchwise.lsp.options import Options
+from torchwise.lsp.rpc import AnsweringProtocol
 from torchwise.lsp.session import Session
 from torchwise.lsp.workspace import Workspace
 
-WATCHED = "**/*.{py,ipynb,toml,json,yaml,yml,pt,pth,ckpt,safetensors,gitignore}"
+WATCHERS = [
+    types.FileSystemWatcher(
+        "**/*.{py,ipynb,toml,json,yaml,yml,pt,pth,ckpt,safetensors,gitignore}",
+        types.WatchKind.Change,
+    ),
+    # A folder that is moved or deleted gives one event, and no pattern matches only folders.
+    types.FileSystemWatcher("**/*", types.WatchKind.Create | types.WatchKind.Delete),
+]
 HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_DID_OPEN: documents.did_open,
     types.TEXT_DOCUMENT_DID_CHANGE: documents.did_change,
@@ -60,6 +68,7 @@ class Server(LanguageServer):
         super().__init__(
             "torchwise",
             __version__,
+            protocol_cls=AnsweringProtocol,
             text_document_sync_kind=types.TextDocumentSyncKind.Full,
             notebook_document_sync=types.NotebookDocumentSyncOptions([python_cells], save=True),
         )
@@ -96,9 +105,7 @@ class Server(LanguageServer):
     def _initialized(self, session: Session, _: object) -> None:
         session.begin()
         if session.editor.can("workspace.did_change_watched_files.dynamic_registration"):
-            options = types.DidChangeWatchedFilesRegistrationOptions(
-                [types.FileSystemWatcher(WATCHED)]
-            )
+            options = types.DidChangeWatchedFilesRegistrationOptions(WATCHERS)
             watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
             self.client_register_capability(types.RegistrationParams([watch]))
 

@@ -24,7 +24,7 @@ from torchwise.lsp.options import Options
 from torchwise.lsp.workspace import Workspace
 
 POLL_SECONDS = 0.5
-SETTINGS_FILES = (settings.FILE_NAME, "launch.json")
+SETTINGS_FILES = (settings.FILE_NAME, "launch.json", ".vscode")
 
 
 class Session:
@@ -58,10 +58,10 @@ class Session:
             self.analysis.edited(path)
 
     def written(self, paths: Iterable[str]) -> None:
-        for path in paths:
-            if os.path.basename(path) in SETTINGS_FILES:
-                self.configure(self.workspace.options)
-            self.analysis.written(path)
+        paths = set(paths)
+        if any(os.path.basename(path) in SETTINGS_FILES for path in paths):
+            self.configure(self.workspace.options)
+        self.analysis.written(paths)
 
     async def saved(self, path: str) -> None:
         """Also the moment to look at what no event tells us of: interpreters and build locks."""
