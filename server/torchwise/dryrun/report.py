@@ -75,6 +75,7 @@ class Report:
     models: tuple[ModelNote, ...] = ()
     memory: tuple[MemoryNote, ...] = ()
     cut_short: Phrase | None = None  # why the program was only partly checked
+    internal_errors: tuple[str, ...] = ()  # bugs of the worker: each kind and place, once
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .python import calls, classes, functions
 from .sites import Site
 from .state import on, run
 from .tensors import modules
-from .values import Raised
+from .values import Raised, Undecided
 
 SCRIPT_STEPS, LIBRARY_STEPS = 80_000, 9_000  # for one model
 LIBRARY_FILE_STEPS = 12_000
@@ -63,7 +63,7 @@ def probe_unchecked_models() -> None:
             try:
                 with run.within(SCRIPT_STEPS if run.is_script else LIBRARY_STEPS):
                     _probe(kind, used)
-            except Raised:
+            except (Raised, Undecided, RecursionError):
                 continue
             except MemoryError:
                 raise

@@ -18,7 +18,7 @@ import torch
 
 from . import checks, guard, limits, models, passes, registry, tensors
 from .collector import Collector
-from .state import Cancelled, run
+from .state import Cancelled, run, say
 
 # An interpreted call nests about twenty real ones. Windows wants less than 256 MB, and macOS
 # whole pages, which may be of 16 KB.
@@ -53,6 +53,15 @@ def _load() -> None:
     registry.index_real_objects()
 
 
+def _report(request: dict[str, Any]) -> dict[str, Any]:
+    """A bug of ours drops a statement or a check, so the program is then only partly checked."""
+    run.internal_errors = []
+    report = passes.explore(request)
+    if run.internal_errors and not report["cut_short"]:
+        report["cut_short"] = say("worker.internal-error", error=run.internal_errors[0])
+    return {**report, "internal_errors": run.internal_errors}
+
+
 def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:
     def send(message: dict[str, Any]) -> None:
         channel.write(json.dumps(message).encode() + b"\n")
@@ -72,7 +81,7 @@ def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:
         while True:
             request = inbox.get()["run"]
             try:
-                answer: dict[str, Any] = {"report": passes.explore(request)}
+                answer: dict[str, Any] = {"report": _report(request)}
             except Cancelled:
                 answer = {"cancelled": True}
             send({**answer, "retire": limits.is_bloated()})

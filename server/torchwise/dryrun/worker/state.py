@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 import traceback
 from collections import defaultdict
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .sites import Json, Site, Source
-from .values import Unknown
+from .values import Raised, Unknown
 
 if TYPE_CHECKING:
     from .call import Call
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Listener = TypeVar("Listener", bound=Callable[..., None])
 MAX_STEPS = 3_000_000
+FOLDER = os.path.dirname(__file__)
 DEBUG = bool(os.environ.get("TORCHWISE_DEBUG"))
 
 
@@ -61,6 +63,7 @@ class Run:
 
     def __init__(self) -> None:
         self.cancelled = False
+        self.internal_errors: list[str] = []  # of all passes of a request
         self.editable_folders: list[str] = []  # taken off `sys.path`, and only ever read
 
     def begin(
@@ -128,12 +131,24 @@ class Run:
         for listener in _listeners.get(event, ()):
             try:
                 listener(*details)
+            except Raised:  # its fault is one that the program catches
+                continue
+            except MemoryError:
+                raise
             except Exception:
                 self.log_error()
 
     def log_error(self) -> None:
-        if DEBUG:
-            traceback.print_exc(limit=-6)
+        """Counts the exception at hand as a bug of ours. Its text may hold data, and stays out."""
+        error = sys.exc_info()[1]
+        stack = traceback.walk_tb(sys.exc_info()[2])
+        own = [(frame.f_code.co_filename, line) for frame, line in stack]
+        places = [f"{path[len(FOLDER) + 1 :]}:{line}" for path, line in own if FOLDER in path]
+        described = f"{type(error).__name__} at {' < '.join(places[:-4:-1])}"
+        if described not in self.internal_errors:
+            self.internal_errors.append(described)
+            if DEBUG:
+                traceback.print_exc(limit=-8)
 
     def frames(self) -> Iterator[Frame]:
         frame: Frame | None = self.frame

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -73,7 +74,20 @@ def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def call_back(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A call that real code makes."""
-    return perform(Call(function, *allowlist.all_vetted(args, kwargs)))
+    with called_back():
+        return perform(Call(function, *allowlist.all_vetted(args, kwargs)))
+
+
+@contextlib.contextmanager
+def called_back() -> Iterator[None]:
+    """Once it has passed through real code, a bug of ours would look like that code's refusal."""
+    try:
+        yield
+    except (Raised, Undecided, RecursionError, MemoryError):
+        raise
+    except Exception:
+        run.log_error()
+        raise
 
 
 def perform(call: Call) -> Any:

@@ -13,7 +13,7 @@ from ..call import Call
 from ..sites import Site, syntax_cache
 from ..state import run, say
 from ..values import MISSING, Raised, Unknown
-from . import allowlist, expressions, statements
+from . import allowlist, calls, expressions, statements
 from .frames import Frame, Scope
 from .lazy import Lazy
 
@@ -48,11 +48,11 @@ class Function:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-
         if self._sources is not run.sources:  # a finaliser or a hook that an earlier pass left
             return NotImplemented
         try:
-            result = self.run(Call(self, *allowlist.all_vetted(args, kwargs)))
+            with calls.called_back():
+                result = self.run(Call(self, *allowlist.all_vetted(args, kwargs)))
         except Raised as raised:
             known = isinstance(raised.error, Exception)
             raise (raised.error if known else RuntimeError()) from None
