@@ -38,6 +38,15 @@ class Hosts:
         self._sent: dict[str, object] = {}
         self._told: set[str] = set()
 
+    async def serving(self, path: str) -> Host:
+        """The one that checks this file."""
+        return await self.of(self._workspace.project(path).settings.python)
+
+    async def python_in_use(self) -> str:
+        """The one that would run the file in use, whether or not it has torch."""
+        project = self._workspace.project_of_folder(self._workspace.folder_in_use())
+        return (await self.of(project.settings.python)).interpreter.python
+
     async def of(self, named: str | None) -> Host:
         if named not in self._hosts:
             async with self._choosing:
