@@ -33,6 +33,8 @@ class Settings:
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     python: str | None = None
+    # The folder whose own files named `python`; None where the user did.
+    python_named_in: str | None = field(default=None, compare=False)
     target_torch: str | None = None
     dry_run: bool = True
     dry_run_seconds: float = 20.0
@@ -68,6 +70,8 @@ class Settings:
                 raise _error(
                     "bad-value", origin, name=name, value=repr(value)[:80], needed=needed
                 ) from None
+        if "python" in values:
+            values["python_named_in"] = None
         if "script_arguments" in values:
             values["script_arguments"] = {**self.script_arguments, **values["script_arguments"]}
         return replace(self, **values)
@@ -94,7 +98,14 @@ def load(folder: str) -> Settings | None:
         return None
     if not isinstance(tools["torchwise"], dict):
         raise _error("misnamed-table", path, name="tool.torchwise")
-    return Settings().changed(tools["torchwise"], folder, path)
+    found = Settings().changed(tools["torchwise"], folder, path)
+    if not found.python:
+        return found
+    # What a relative path reaches may have been unpacked together with this file.
+    written = os.path.normpath(tools["torchwise"]["python"].strip().replace("\\", os.sep))
+    steps_up = written.split(os.sep).count(os.pardir)
+    reach = os.path.normpath(os.path.join(folder, *[os.pardir] * steps_up))
+    return replace(found, python_named_in=reach)
 
 
 def read_loosely(path: str) -> str:
@@ -155,8 +166,10 @@ def _patterns(value: Any, _: str) -> tuple[str, ...]:
 def _python(value: Any, folder: str) -> str:
     text = os.path.expanduser(_text(value))
     path = _path(text, folder)
-    is_environment = any(os.path.isdir(os.path.join(path, name)) for name in ("bin", "Scripts"))
-    return path if is_environment or re.search(r"[/\\]", text) else text
+    if re.search(r"[/\\]", text):
+        return path
+    parts = ("bin", "Scripts", "conda-meta")
+    return path if any(os.path.isdir(os.path.join(path, name)) for name in parts) else text
 
 
 def _path(text: str, folder: str) -> str:

@@ -75,7 +75,7 @@ def test_a_dry_run_that_uses_up_its_time_says_so(check):
 def test_without_torch_the_rules_work_and_one_notice_says_what_is_off(check, folder, requests):
     venv.create(folder / "env", symlinks=os.name != "nt")
     done = check("--python", "env", files={"model.py": MODEL, "train.py": TRAIN, "e.py": UNCALLED})
-    assert (done.status, done.found, requests) == (1, [("uncalled-method", "e.py", 5)], [])
+    assert (done.status, done.found, requests) == (2, [("uncalled-method", "e.py", 5)], [])
     (notice,) = done.err.splitlines()
     assert "cannot import torch" in notice
 
@@ -129,7 +129,7 @@ def test_an_interpreter_removed_during_the_check_leaves_the_rules_and_a_notice(f
         python.unlink()
         os.kill(worker, signal.SIGKILL)
         out, err = process.communicate(timeout=120)
-    assert process.returncode == 1 and "uncalled-method" in out
+    assert process.returncode == 2 and "uncalled-method" in out
     (notice,) = err.splitlines()
     assert str(python) in notice and "checks are off" in notice
 

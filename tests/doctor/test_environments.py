@@ -126,7 +126,7 @@ def test_a_torch_that_does_not_load(doctor, environment, source, code):
 def test_an_import_that_never_ends_is_given_up(environment, project):
     environment.add("torch", "import time; time.sleep(600)")
     with pytest.raises(installation.ProbeError) as raised:
-        installation.inspect(environment.python, str(project), seconds=3)
+        installation.inspect(environment.python, seconds=3)
     assert raised.value.reason.values["reason"].values == {"step": "torch"}
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from torchwise.check import discovery, interpreter, merge
+from torchwise.check import discovery, environments, interpreter, merge
 from torchwise.check.cache import Cache, disk_folder
 from torchwise.check.inspection import Inspection, Job, inspect_all
 from torchwise.check.interpreter import Interpreter
-from torchwise.check.project import Project, Projects
+from torchwise.check.project import Project, Projects, ancestors, is_within
 from torchwise.check.snapshot import Snapshot, Source, script_of
 from torchwise.model import Finding, Phrase
 from torchwise.settings import SettingsError
@@ -43,6 +43,8 @@ class Result:
     reports: dict[str, Report] = field(default_factory=dict)  # by entry
     fixed: int = 0
     failed: bool = False  # a named path could not be read, or a file could not be written
+    dry_run_failed: bool = False  # torch code went without its dry run
+    partial: bool = False  # a notice tells of something that was not checked
 
 
 class Engine:
@@ -64,22 +66,19 @@ class Engine:
         self._folder = disk_folder() if use_cache else None
         self._inspections = Cache(Inspection, self._folder)
         self._choose = cache(interpreter.choose)
+        self._starts_search = cache(environments.starts_search)
         self._dry_runs: dict[Interpreter, DryRuns] = {}
         self._named = [os.path.abspath(path) for path in paths]
         self._unreadable: list[Notice] = []  # folders
-        self._targets: dict[Project, list[str]] = defaultdict(list)
+        self._targets: dict[tuple[Project, Interpreter], list[str]] = defaultdict(list)
         for path in dict.fromkeys(each for named in self._named for each in self._files(named)):
             if not (project := projects.of_file(path)).excludes(path):
-                self._targets[project].append(path)
-        for project in self._targets:
-            chosen = self._interpreter(project)
-            if project.settings.python and chosen.problem and not chosen.starts:
-                raise SettingsError(Phrase("check.bad-interpreter", chosen.problem.values))
+                self._targets[project, self._interpreter(project, path)].append(path)
 
     def check(self, changed: Mapping[str, Source] | None = None) -> Result:
         result = Result(Snapshot(changed), notices=list(self._unreadable))
         result.failed = any(each.path in self._named for each in self._unreadable)
-        jobs = [job for project in self._targets for job in self._readable(project, result)]
+        jobs = [job for group in self._targets for job in self._readable(*group, result)]
         inspections = inspect_all(
             jobs, self._inspections, self._jobs, partial(self._progress, "rules")
         )
@@ -89,9 +88,14 @@ class Engine:
                 result.snapshot.repaired[path] = inspection.repaired
             if inspection.partial:
                 result.notices.append(_partly(path, inspection.partial))
-        for project, targets in self._targets.items():
+        for (project, chosen), targets in self._targets.items():
             if project.settings.dry_run:
-                self._dry_run(project, [path for path in targets if path in inspections], result)
+                readable = [path for path in targets if path in inspections]
+                self._dry_run(project, chosen, readable, result)
+        result.partial = bool(result.notices)
+        reasons = (chosen.passed_over for _, chosen in self._targets if result.reports)
+        for reason in filter(None, reasons):
+            _note(result, reason)
 
         ruled = (finding for each in inspections.values() for finding in each.findings)
         dry = {
@@ -126,27 +130,37 @@ class Engine:
         values = {"path": folder, "reason": error.strerror or str(error)}
         self._unreadable.append(Notice(Phrase("source.unreadable", values), folder))
 
-    def _interpreter(self, project: Project) -> Interpreter:
-        return self._choose(project.settings.python)
+    def _interpreter(self, project: Project, path: str) -> Interpreter:
+        above = (
+            each for each in ancestors(os.path.dirname(path)) if is_within(each, project.folder)
+        )
+        folder = next(filter(self._starts_search, above), project.folder)
+        named = project.settings.python
+        chosen = self._choose(named, folder=folder, named_in=project.settings.python_named_in)
+        if named and chosen.problem and not chosen.starts:
+            raise SettingsError(Phrase("check.bad-interpreter", chosen.problem.values))
+        return chosen
 
-    def _readable(self, project: Project, result: Result) -> Iterable[Job]:
-        for path in self._targets[project]:
+    def _readable(self, project: Project, chosen: Interpreter, result: Result) -> Iterable[Job]:
+        for path in self._targets[project, chosen]:
             try:
                 document = script_of(result.snapshot.source(path))
             except SourceError as error:
                 result.notices.append(Notice(error.reason, path))
                 result.failed |= path in self._named
             else:
-                yield Job(document, project.settings, self._interpreter(project))
+                yield Job(document, project.settings, chosen)
 
-    def _dry_run(self, project: Project, targets: list[str], result: Result) -> None:
+    def _dry_run(
+        self, project: Project, chosen: Interpreter, targets: list[str], result: Result
+    ) -> None:
         # Imported here to keep `--no-dry-run` quick.
         from torchwise.check import entries
         from torchwise.check.dryruns import DryRuns, request_for
         from torchwise.check.index import Index
         from torchwise.dryrun import Unavailable
 
-        chosen, snapshot = self._interpreter(project), result.snapshot
+        snapshot = result.snapshot
         if chosen not in self._dry_runs:
             self._dry_runs[chosen] = DryRuns(chosen, self._folder, self._jobs)
 
@@ -161,13 +175,20 @@ class Engine:
         try:
             reports = entries.cover(Index(project).graph(targets, snapshot), targets, run)
         except Unavailable as error:
-            if Notice(error.reason) not in result.notices:
-                result.notices.append(Notice(error.reason))
+            for reason in filter(None, (error.reason, chosen.passed_over)):
+                _note(result, reason)
+            result.dry_run_failed = True
             return
         result.reports |= reports
-        result.notices += [
-            _partly(path, each.cut_short) for path, each in reports.items() if each.cut_short
-        ]
+        for path, report in reports.items():
+            if report.cut_short:
+                result.notices.append(_partly(path, report.cut_short))
+                result.dry_run_failed |= report.cut_short.key == "worker.stopped"
+
+
+def _note(result: Result, message: Phrase) -> None:
+    if Notice(message) not in result.notices:
+        result.notices.append(Notice(message))
 
 
 def _partly(path: str, reason: Phrase) -> Notice:

@@ -4,31 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
+from torchwise import isolation
+from torchwise.check import environments, trust
+from torchwise.check.project import is_within
 from torchwise.model import Phrase
 
 PROBE_SECONDS = 60
-# Also runs on Pythons too old for the dry run. Its first line keeps the working folder out.
-_PROBE = """
-import sys; sys.path[:] = [each for each in sys.path if each]
-import importlib.util, json, os, re
-torch = None
-spec = importlib.util.find_spec("torch")
-if spec and spec.origin and os.path.isfile(spec.origin):
-    try:
-        with open(os.path.join(os.path.dirname(spec.origin), "version.py")) as file:
-            torch = re.search("(?m)^__version__[^=]*= *.([0-9][0-9A-Za-z.+_-]*)", file.read())[1]
-    except (OSError, TypeError):
-        torch = ""
-folders = [each for each in sys.path if each.endswith("-packages") and os.path.isdir(each)]
-packages = [[each, os.stat(each).st_mtime] for each in folders]
-print("\\n" + json.dumps([torch, "%d.%d" % sys.version_info[:2], [sys.version, packages]]))
-"""
 
 
 @dataclass(frozen=True)
@@ -38,33 +24,75 @@ class Interpreter:
     version: str | None = None  # Python's own
     stamp: str = ""  # changes when a package is installed or removed
     problem: Phrase | None = None  # why it cannot host a dry run
+    # Why the project's own interpreter was not started, where the user should hear of it.
+    passed_over: Phrase | None = field(default=None, compare=False, repr=False)
 
     @property
     def starts(self) -> bool:
         return bool(self.stamp)
 
 
-def choose(named: str | None, allowed: Callable[[str], bool] = lambda python: True) -> Interpreter:
-    """`named`, else the first that has torch. A project's own folders are never searched."""
+def choose(
+    named: str | None,
+    allowed: Callable[[str], bool] = lambda python: True,
+    *,
+    folder: str | None = None,
+    named_in: str | None = None,
+    trusted: bool = False,
+    preferred: Iterable[str] = (),
+) -> Interpreter:
+    """`named`, else the first that has torch, with `preferred` and the environments of `folder`.
+
+    `named_in` is the folder whose settings gave `named`, and None where the user did. What came
+    with the project is started only if it is `trusted`.
+    """
+    refused: list[str] = []
     if named:
-        python = _executable(named)
-        if allowed(python):
+        suspect = None if trusted else named_in
+        python = named if suspect and trust.is_remote(named, suspect) else executable(named)
+        if not allowed(python):
+            return Interpreter(python, problem=Phrase("check.untrusted", {"python": python}))
+        if not suspect or _may_start_setting(python, suspect):
             return probe(python)
-        return Interpreter(python, problem=Phrase("check.untrusted", {"python": python}))
-    tried = []
-    for python in dict.fromkeys(filter(allowed, _candidates())):
-        if not (found := probe(python)).problem:
-            return found
-        tried.append(found)
-    return tried[0] if tried else choose(sys.executable, allowed)
+        refused.append(python)
+    is_setting_refused = bool(refused)
+
+    def own() -> Iterator[str]:
+        for python, is_safe in _own(folder, trusted) if folder else ():
+            if is_safe:
+                yield python
+            else:
+                refused.append(python)
+
+    found = first_with_torch(filter(allowed, _candidates(preferred, own())))
+    found = found or choose(sys.executable, allowed)
+    if refused and refused[0] != found.python and (found.problem or is_setting_refused):
+        return replace(found, passed_over=Phrase("check.came-with-project", {"path": refused[0]}))
+    return found
+
+
+def own_pythons(folder: str, trusted: bool = False) -> list[str]:
+    """Those of the environments of the project around `folder` that may be started."""
+    return [python for python, is_safe in _own(folder, trusted) if is_safe]
+
+
+def first_with_torch(pythons: Iterable[str]) -> Interpreter | None:
+    """Failing that, the first."""
+    tried: dict[str, Interpreter] = {}
+    for python in pythons:
+        if python not in tried:
+            tried[python] = probe(python)
+            if not tried[python].problem:
+                return tried[python]
+    return next(iter(tried.values()), None)
 
 
 def probe(python: str) -> Interpreter:
-    hidden = ("PYTHONPATH", "PYTHONSTARTUP", "PYTHONINSPECT")  # as for the worker
     try:
         done = subprocess.run(
-            [python, "-c", _PROBE],
-            env={name: value for name, value in os.environ.items() if name not in hidden},
+            isolation.command(python, isolation.BOOT_FOLDER / "describe.py"),
+            cwd=isolation.BOOT_FOLDER,
+            env=isolation.variables(),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -74,6 +102,8 @@ def probe(python: str) -> Interpreter:
         torch, version, stamp = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError) as error:
         reason = getattr(error, "strerror", None) or Phrase("check.not-python")
+        if isinstance(error, subprocess.TimeoutExpired):
+            reason = Phrase("check.timed-out", {"seconds": PROBE_SECONDS})
         problem = Phrase("worker.no-interpreter", {"python": python, "reason": reason})
         return Interpreter(python, problem=problem)
     if torch is None:
@@ -83,30 +113,38 @@ def probe(python: str) -> Interpreter:
     return Interpreter(python, torch or None, version, str(stamp))
 
 
-def _executable(named: str) -> str:
+def executable(named: str) -> str:
+    """`named` is a program, its environment's folder, or a name on PATH."""
     if os.path.dirname(named):
-        return _in_environment(named) if os.path.isdir(named) else named
-    return _on_path(named) or named
+        return environments.python_in(named) if os.path.isdir(named) else named
+    return trust.on_path(named) or named
 
 
-def _candidates() -> Iterator[str]:
+def _may_start_setting(python: str, folder: str) -> bool:
+    is_missing = not trust.is_remote(python, folder) and not os.path.lexists(python)
+    if os.path.isabs(python) and is_missing:
+        return True  # nothing starts, and the probe says why
+    return python == sys.executable or (os.path.isabs(python) and trust.may_start(python, folder))
+
+
+def _own(folder: str, trusted: bool) -> Iterator[tuple[str, bool]]:
+    """Each interpreter, and whether it may be started."""
+    for environment in environments.of_folder(folder):
+        python, parent = environments.python_in(environment), os.path.dirname(environment)
+        if os.path.isfile(python):
+            outermost = parent if is_within(folder, parent) else folder
+            yield python, trusted or trust.may_start(python, outermost)
+
+
+def _candidates(preferred: Iterable[str], own: Iterable[str]) -> Iterator[str]:
+    yield from preferred
     yield sys.executable
-    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-        if folder := os.environ.get(variable):
-            yield _in_environment(folder)
+    venv, conda = map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    is_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"  # active without anyone choosing it
+    yield from map(environments.python_in, filter(None, (venv, None if is_base else conda)))
+    yield from own
+    yield from map(environments.python_in, filter(None, (conda,)))
     # pre-commit puts the hook's own environment in front of the user's.
     others = (each for each in os.get_exec_path() if each != os.path.dirname(sys.executable))
     search = os.pathsep.join(others)
-    yield from filter(None, (_on_path(name, search) for name in ("python3", "python")))
-
-
-def _on_path(name: str, search: str | None = None) -> str | None:
-    found = shutil.which(name, path=search)
-    # Windows looks in the working folder first, and answers with a relative path.
-    return found if found and os.path.isabs(found) else None
-
-
-def _in_environment(folder: str) -> str:
-    places = (("bin", "python"), ("Scripts", "python.exe"), ("python.exe",))
-    paths = [os.path.join(folder, *place) for place in places]
-    return next(filter(os.path.isfile, paths), paths[os.name == "nt"])
+    yield from filter(None, (trust.on_path(name, search) for name in ("python3", "python")))

@@ -50,7 +50,7 @@ def main(argv: list[str]) -> int:
         output.note(say(Phrase("cli.would-fix", {"count": result.fixed}), language))
     else:
         _print(result, args.format, language)
-    if result.failed:
+    if result.failed or result.dry_run_failed:
         return output.BAD_CALL
     remaining = any(finding.severity != "hint" for finding in result.findings)
     return int(remaining or bool(args.diff and result.fixed))
@@ -101,8 +101,12 @@ def _summary(result: Result) -> Iterator[Phrase]:
     files = _counted("file", result.files)
     if parts:
         yield Phrase("cli.found", {"found": reduce(_joined, parts), "files": files})
+    elif result.partial:
+        yield Phrase("check.clean-in-part", {"files": files})
     else:
         yield Phrase("cli.clean", {"files": files})
+    if result.dry_run_failed:
+        yield Phrase("check.dry-run-failed")
     safe = sum(bool(best_fix(each, unsafe=False)) for each in result.findings)
     fixable = sum(bool(best_fix(each, unsafe=True)) for each in result.findings)
     if safe:

@@ -6,7 +6,8 @@ import os
 
 from torchwise import catalog, codec, doctor, explain
 from torchwise.check import interpreter
-from torchwise.cli import explanations, output
+from torchwise.check.engine import Notice
+from torchwise.cli import checking, explanations, output
 from torchwise.model import Language, Phrase
 
 FAULTS_FOUND = 1
@@ -18,7 +19,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--format", choices=("text", "json"), default="text")
     args = parser.parse_args(argv)
     language = output.language(args.lang)
-    found = doctor.examine(interpreter.choose(args.python).python, os.getcwd(), language)
+    chosen = interpreter.choose(args.python, folder=os.getcwd())
+    if chosen.passed_over:
+        checking.print_notices([Notice(chosen.passed_over)], language)
+    found = doctor.examine(chosen.python, os.getcwd(), language)
     if found.problem:
         return output.fail(found.problem, language)
     if args.format == "json":

@@ -90,7 +90,10 @@ def as_sarif(result: Result, language: Language) -> Json:
     run = {
         "tool": {"driver": {"name": "Torchwise", "version": __version__, "rules": rules}},
         "invocations": [
-            {"executionSuccessful": not result.failed, "toolExecutionNotifications": notes}
+            {
+                "executionSuccessful": not (result.failed or result.dry_run_failed),
+                "toolExecutionNotifications": notes,
+            }
         ],
         "columnKind": "unicodeCodePoints",
         "results": [item(finding) for finding in result.findings],

@@ -28,7 +28,7 @@ class Examination:
 def examine(python: str, folder: str, language: Language) -> Examination:
     """`folder` is where the user's scripts are. Nothing in it is imported or run."""
     try:
-        installed = installation.inspect(python, folder)
+        installed = installation.inspect(python)
     except installation.ProbeError as error:
         return Examination(summary=[say(error.reason, language)], problem=error.reason)
     return judge(installed, machine.survey(installed.executable, folder), language)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from torchwise import codec
+from torchwise import codec, isolation
 from torchwise.doctor.facts import Installation
 from torchwise.model import Phrase
 
 SECONDS = 180  # a first import of torch from a network disk takes minutes
 _MARK = "torchwise-facts:"
-_HIDDEN = ("PYTHONPATH", "PYTHONSTARTUP", "PYTHONINSPECT")
 
 
 class ProbeError(Exception):
@@ -24,10 +22,10 @@ class ProbeError(Exception):
         self.reason = Phrase("doctor.no-interpreter", {"python": python, "reason": why})
 
 
-def inspect(python: str, folder: str, seconds: float = SECONDS) -> Installation:
+def inspect(python: str, seconds: float = SECONDS) -> Installation:
     """Raises `ProbeError` when `python` is no working interpreter."""
     try:
-        output, status = _run_probe(python, os.path.abspath(folder), seconds)
+        output, status = _run_probe(python, seconds)
     except OSError as error:
         raise ProbeError(python, error.strerror or str(error)) from None
     _, mark, last = output.rpartition(_MARK)
@@ -43,17 +41,16 @@ def inspect(python: str, folder: str, seconds: float = SECONDS) -> Installation:
     return replace(found, failures={**found.failures, found.unfinished: crash})
 
 
-def _run_probe(python: str, folder: str, seconds: float) -> tuple[str, int | None]:
+def _run_probe(python: str, seconds: float) -> tuple[str, int | None]:
     """Its output, and its exit status unless it had to be stopped."""
-    source = Path(__file__).with_name("probe.py").read_text("utf-8")
-    executable = os.path.abspath(python) if os.path.dirname(python) else python
+    script = Path(__file__).with_name("probe.py")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
         try:
             done = subprocess.run(
-                [executable, "-X", "faulthandler", "-", _MARK, folder],
-                input=source.encode(),
-                cwd=empty,  # the working folder comes first on Python's path
-                env={name: value for name, value in os.environ.items() if name not in _HIDDEN},
+                [*isolation.command(python, script, "-X", "faulthandler"), _MARK],
+                cwd=empty,
+                env=isolation.variables(),
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 timeout=seconds,

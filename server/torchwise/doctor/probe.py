@@ -1,13 +1,12 @@
 """Runs in the user's interpreter, on any Python from 3.6, and reports what is installed there.
 
 Importing torch can kill the process, so the facts so far are printed again before each risky step.
-Arguments: the mark that starts those lines, and the workspace, from which nothing is imported.
+Its argument is the mark that starts those lines.
 """
 
-import os
 import sys
 
-TYPE_CHECKING = False  # `typing` is not loaded yet, and the workspace may have its own
+TYPE_CHECKING = False  # `typing` must not count as loaded at the start
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
@@ -16,28 +15,7 @@ LOADED_AT_START = set(sys.modules)
 COMPANIONS = ("torchvision", "torchaudio", "torchtext")
 
 
-def is_inside(path: str, folder: str) -> bool:
-    path, folder = (os.path.normcase(os.path.realpath(each)) for each in (path, folder))
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
-
-
-def leave_out(workspace: str) -> None:
-    """An editable install can put the workspace on the path. An environment inside it stays."""
-    library = os.path.dirname(os.__file__)
-    own = [library, os.path.join(sys.base_prefix, "DLLs")]
-    sys.path[:] = [
-        each
-        for each in sys.path
-        if not is_inside(each, workspace)
-        or "site-packages" in each
-        or "dist-packages" in each
-        or any(is_inside(each, folder) for folder in own)
-    ]
-
-
-def main(mark: str, workspace: str) -> None:
-    leave_out(workspace)
-
+def main(mark: str) -> None:
     import importlib.util
     import json
     import platform

@@ -10,15 +10,14 @@ import subprocess
 import tempfile
 import threading
 import time
-from pathlib import Path
 from typing import IO, Any
 
-from torchwise import codec
+from torchwise import codec, isolation
 from torchwise.dryrun import datafiles
 from torchwise.dryrun.report import Cancelled, Report, Request, TorchInfo, Unavailable
 from torchwise.model import Phrase
 
-BOOT_SCRIPT = Path(__file__).parent / "boot" / "start.py"
+BOOT_SCRIPT = isolation.BOOT_FOLDER / "start.py"
 START_SECONDS = 180  # torch on a cold network drive
 # The worker keeps its own budget in processor time; this catches a native call that never returns.
 STUCK_FACTOR = 6
@@ -36,16 +35,13 @@ class _Worker:
 
     def __init__(self, python: str) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="torchwise-", ignore_cleanup_errors=True)
-        # The workspace may be on PYTHONPATH, and a `sitecustomize.py` there would run.
-        hidden = ("PYTHONPATH", "PYTHONSTARTUP", "PYTHONINSPECT")
-        environment = {name: value for name, value in os.environ.items() if name not in hidden}
+        environment = isolation.variables()
         environment |= {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
         environment |= {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
         environment["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"  # a plug-in may be the workspace itself
-        program = os.path.abspath(python) if os.path.dirname(python) else python
         try:
             self._process = subprocess.Popen(
-                [program, "-S", str(BOOT_SCRIPT)],
+                isolation.command(python, BOOT_SCRIPT),
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 cwd=self._folder.name,
                 env=environment,
@@ -147,8 +143,11 @@ class DryRunner:
         worker = self._worker = _Worker(self.python)
         try:
             hello = worker.receive(time.monotonic() + START_SECONDS)
-        except (_Died, TimeoutError):
+        except _Died:
             hello = {"unavailable": "no-start"}
+        except TimeoutError:
+            waited = Phrase("check.timed-out", {"seconds": START_SECONDS})
+            hello = {"unavailable": "slow-start", "reason": waited}
         if "unavailable" in hello:
             self._stop()
             values = {"python": self.python, "reason": hello.get("reason", "")}

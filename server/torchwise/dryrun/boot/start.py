@@ -8,33 +8,9 @@ import importlib
 import importlib.util
 import json
 import os
-import site
 import sys
 
 PACKAGE = "torchwise_worker"
-INSTALLED = ("site-packages", "dist-packages")
-
-
-def _set_up_path() -> "list[str]":
-    """Does what `-S` put off, but hides the folders of editable installs, and returns them.
-
-    The workspace may be one, and its `sitecustomize.py`, or a `tqdm.py` that torch looks for,
-    would run.
-    """
-    standard = [os.path.abspath(folder) for folder in sys.path]
-    hidden, customize = [], site.execsitecustomize
-
-    def hide_then_customize() -> None:
-        for folder in [each for each in sys.path if each not in standard]:
-            is_installed = any(part in folder.lower() for part in INSTALLED)
-            if not is_installed and not os.path.isfile(os.path.join(folder, "torch", "version.py")):
-                sys.path.remove(folder)
-                hidden.append(folder)
-        customize()
-
-    site.execsitecustomize = hide_then_customize
-    site.main()
-    return hidden
 
 
 def _refusal() -> "tuple[str, str] | None":
@@ -56,7 +32,7 @@ def main() -> None:
     # And stdin: on Windows, loading a DLL hangs while another thread waits to read from it.
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    editable_folders = _set_up_path()
+    channel.write(b"\n")  # ends whatever a `.pth` file printed
     gc.disable()  # until the worker is warm: loading torch makes many objects and little garbage
     refusal = _refusal()
     if refusal:
@@ -70,6 +46,7 @@ def main() -> None:
     )
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    editable_folders = globals()["EDITABLE_FOLDERS"]  # from isolate.py
     importlib.import_module(PACKAGE + ".serve").serve(requests, channel, editable_folders)
 
 

@@ -29,7 +29,9 @@ _library_folders: list[str] = []
 
 def install() -> None:
     """From here on only the interpreter's libraries, torch and the worker may be imported."""
-    own = [os.path.dirname(__file__), *sys.modules["torch"].__path__]
+    # A torch that was built from source lies outside `sys.path`.
+    packages = filter(None, map(sys.modules.get, ("torch", "torchgen", "functorch")))
+    own = [os.path.dirname(__file__), *(folder for each in packages for folder in each.__path__)]
     _library_folders.extend(map(_comparable, [*filter(None, sys.path), *own]))
     sys.dont_write_bytecode = True
     sys.addaudithook(_audit)
