@@ -71,6 +71,9 @@ class Fix:
     safe: bool
     edits: tuple[Edit, ...] = ()
     stale_lock: str | None = None  # a build lock to remove, once the user has agreed
+    # Of a dry run's proposal: that it changes only the operation that failed, or also that it
+    # does the same as before on every tensor on which that worked. Traces decide if it is safe.
+    claim: Literal["", "neutral", "exact"] = ""
 
 
 @dataclass(frozen=True)

@@ -156,4 +156,4 @@ def test_recurrent_layer_in_a_replica(expect):
         "    self.rnn.flatten_parameters()",
         "    self.done = 1",
     )
-    expect(replica(*once, flagged), fixed="x):\n        self.rnn.flatten_parameters()\n        ret")
+    expect(replica(*once, flagged), fixed="= 1\n        self.rnn.flatten_parameters()\n        ret")

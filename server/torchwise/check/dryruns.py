@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchwise.check.cache import Cache, digest
+from torchwise.check.graph import ImportGraph
 from torchwise.check.interpreter import Interpreter
 from torchwise.check.project import Project
 from torchwise.check.snapshot import Snapshot
-from torchwise.dryrun import DryRunner, Report, Request, verify_fixes
+from torchwise.dryrun import DryRunner, Entries, Report, Request, Verifier
+from torchwise.dryrun.verify import edited_files
 
 MOST_WORKERS = 8  # each holds a torch, about 400 MB
 ENTRIES_FOR_A_WORKER = 4  # fewer do not repay the seconds that torch takes to load
@@ -32,14 +34,22 @@ def request_for(entry: str, project: Project, snapshot: Snapshot, notes: bool = 
     )
 
 
+def entries_of(graph: ImportGraph, project: Project, snapshot: Snapshot) -> Entries:
+    return lambda paths: [
+        request_for(entry, project, snapshot) for entry in graph.entries_reaching(paths)
+    ]
+
+
 def verified(
-    runner: DryRunner, request: Request, report: Report, cancel: threading.Event | None = None
+    runner: DryRunner,
+    request: Request,
+    report: Report,
+    cancel: threading.Event | None = None,
+    entries: Entries | None = None,
 ) -> Report:
-    findings = (
-        verify_fixes(runner, request, report, finding, cancel) if finding.fixes else finding
-        for finding in report.findings
-    )
-    return replace(report, findings=tuple(findings))
+    verifier = Verifier(runner, request, report, cancel, entries)
+    findings = tuple(verifier.verified(report.findings))
+    return replace(report, findings=findings, consulted=verifier.consulted)
 
 
 @dataclass(frozen=True)
@@ -55,17 +65,21 @@ class Reports:
         self._interpreter = interpreter
         self._cache = Cache(_Remembered, folder)
 
-    def get(self, request: Request, snapshot: Snapshot) -> Report | None:
+    def get(
+        self, request: Request, snapshot: Snapshot, entries: Entries | None = None
+    ) -> Report | None:
         known = self._cache.get(self._key(request))
-        if known and known.inputs == self._inputs(request, known.report, snapshot):
+        if known and known.inputs == self._inputs(request, known.report, snapshot, entries):
             return known.report
         return None
 
-    def put(self, request: Request, report: Report, snapshot: Snapshot) -> None:
+    def put(
+        self, request: Request, report: Report, snapshot: Snapshot, entries: Entries | None = None
+    ) -> None:
         if report.cut_short and report.cut_short.key == "worker.stopped":
             return  # says nothing of the program: the worker may have been killed
-        inputs = self._inputs(request, report, snapshot)
-        if snapshot.is_current([request.entry, *report.files]):
+        inputs = self._inputs(request, report, snapshot, entries)
+        if snapshot.is_current([request.entry, *report.files, *report.consulted]):
             self._cache.put(self._key(request), _Remembered(inputs, report))
 
     def keep_only(self, requests: Iterable[Request]) -> None:
@@ -74,9 +88,14 @@ class Reports:
     def _key(self, request: Request) -> str:
         return repr(("dry run", request.entry, request.notes, self._interpreter.python))
 
-    def _inputs(self, request: Request, report: Report, snapshot: Snapshot) -> str:
-        files = map(snapshot.digest, (request.entry, *report.files))
-        return digest(repr((replace(request, overlays={}), self._interpreter, *files)))
+    def _inputs(
+        self, request: Request, report: Report, snapshot: Snapshot, entries: Entries | None = None
+    ) -> str:
+        files = map(snapshot.digest, (request.entry, *report.files, *report.consulted))
+        # A new script may need what a fix would change.
+        others = entries(edited_files(report.findings)) if entries else ()
+        requests = [replace(each, overlays={}) for each in (request, *others)]
+        return digest(repr((requests, self._interpreter, *files)))
 
 
 class DryRuns:
@@ -89,17 +108,23 @@ class DryRuns:
         self._runners: list[DryRunner] = []
 
     def run(
-        self, requests: list[Request], snapshot: Snapshot, progress: Callable[[int, int], None]
+        self,
+        requests: list[Request],
+        snapshot: Snapshot,
+        progress: Callable[[int, int], None],
+        entries: Entries | None = None,
     ) -> dict[str, Report]:
         """In the order asked for, with verified fixes. Raises `Unavailable`."""
-        known = {request.entry: self._reports.get(request, snapshot) for request in requests}
+        known = {
+            request.entry: self._reports.get(request, snapshot, entries) for request in requests
+        }
         pending = [request for request in requests if not known[request.entry]]
         if pending:
             progress(0, len(pending))
             # Big files first, so that no core idles while the last one runs.
             pending.sort(key=lambda request: -_size(request.entry))
-            for done, (request, report) in enumerate(self._in_parallel(pending), 1):
-                self._reports.put(request, report, snapshot)
+            for done, (request, report) in enumerate(self._in_parallel(pending, entries), 1):
+                self._reports.put(request, report, snapshot, entries)
                 known[request.entry] = report
                 progress(done, len(pending))
         return {entry: report for entry, report in known.items() if report}
@@ -108,7 +133,9 @@ class DryRuns:
         for runner in self._runners:
             runner.close()
 
-    def _in_parallel(self, requests: list[Request]) -> Iterable[tuple[Request, Report]]:
+    def _in_parallel(
+        self, requests: list[Request], entries: Entries | None
+    ) -> Iterable[tuple[Request, Report]]:
         wanted = min(self._jobs, 1 + (len(requests) - 1) // ENTRIES_FOR_A_WORKER)
         self._runners += [DryRunner(self._python) for _ in range(len(self._runners), wanted)]
         idle: queue.SimpleQueue[DryRunner] = queue.SimpleQueue()
@@ -118,7 +145,7 @@ class DryRuns:
         def run_one(request: Request) -> tuple[Request, Report]:
             runner = idle.get()
             try:
-                return request, verified(runner, request, runner.run(request))
+                return request, verified(runner, request, runner.run(request), entries=entries)
             finally:
                 idle.put(runner)
 

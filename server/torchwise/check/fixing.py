@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torchwise.check import edits, merge
 from torchwise.check.engine import Engine, Notice, Result
 from torchwise.check.snapshot import Source, dump, load
+from torchwise.dryrun.verify import Proposal, independent
 from torchwise.model import Fix, Phrase
 from torchwise.source import text
 from torchwise.source.text import SourceError
@@ -27,7 +28,7 @@ class Plan:
 def make_plan(engine: Engine, unsafe: bool, may_write: bool) -> Plan:
     """A fault can hide the next from the dry run, so each pass checks again."""
     plan = Plan(engine.check())
-    seen = {_fingerprint({})}
+    seen = {_fingerprint({}): plan}
 
     def may_edit(path: str) -> bool:
         if may_write and not os.access(path, os.W_OK):
@@ -44,10 +45,10 @@ def make_plan(engine: Engine, unsafe: bool, may_write: bool) -> Plan:
             if after[path] == plan.before.setdefault(path, source):
                 del after[path]
         if _fingerprint(after) in seen:  # nothing to do, or two fixes undo each other
+            plan = seen[_fingerprint(after)]
             break
-        seen.add(_fingerprint(after))
-        plan.after, plan.result = after, engine.check(after)
-        plan.applied += taken
+        plan = replace(plan, after=after, result=engine.check(after), applied=plan.applied + taken)
+        seen[_fingerprint(after)] = plan
     plan.result.fixed = len(plan.applied)
     return plan
 
@@ -80,25 +81,14 @@ def _store(before: Source, after: Source) -> None:
 
 
 def _candidates(result: Result, unsafe: bool) -> list[Fix]:
-    """Errors first. A dry run's fixes were verified one by one, so each run gives one a pass."""
-    entry_of = {
-        fix: entry
-        for entry, report in result.reports.items()
-        for finding in report.findings
-        for fix in finding.fixes
+    """Errors first. A dry run's fix that another may make needless waits for a later pass."""
+    from_dry_run = {
+        fix for each in result.reports.values() for found in each.findings for fix in found.fixes
     }
-    busy: set[str] = set()
-    chosen = []
-    for finding in sorted(result.findings, key=lambda each: each.severity != "error"):
-        fix = merge.best_fix(finding, unsafe)
-        if not fix or (entry := entry_of.get(fix)) in busy:
-            continue
-        if entry:
-            if not edits.changes_of(fix, result.snapshot):
-                continue
-            busy.add(entry)
-        chosen.append(fix)
-    return chosen
+    ranked = sorted(result.findings, key=lambda each: each.severity != "error")
+    best = [Proposal(each, fix) for each in ranked if (fix := merge.best_fix(each, unsafe))]
+    ready = set(independent(each for each in best if each.fix in from_dry_run))
+    return [each.fix for each in best if each in ready or each.fix not in from_dry_run]
 
 
 def _fingerprint(sources: dict[str, Source]) -> int:

@@ -35,6 +35,13 @@ class ImportGraph:
         scripts = [path for path in reaching if path in self._with_torch and self.is_script(path)]
         return sorted(scripts, key=lambda path: (path not in wanted, not _is_training(path)))
 
+    def entries_reaching(self, paths: Iterable[str]) -> list[str]:
+        """All that may run one of `paths`: scripts, and importers that nothing imports."""
+        wanted = [path for path in paths if path in self.summaries]
+        reaching = _closure(wanted, self._possible_importers)
+        unused = (path for path in reaching if not self._importers[path] and path not in wanted)
+        return list(dict.fromkeys([*filter(self.is_script, reaching), *unused]))
+
     def leads_to_torch(self, path: str) -> bool:
         return path in self._with_torch
 

@@ -12,11 +12,12 @@ from torchwise.dryrun.report import (
     Unavailable,
 )
 from torchwise.dryrun.runner import DryRunner
-from torchwise.dryrun.verify import verify_fixes
+from torchwise.dryrun.verify import Entries, Verifier, verify_fixes
 
 __all__ = [
     "Cancelled",
     "DryRunner",
+    "Entries",
     "LayerNote",
     "MemoryNote",
     "ModelNote",
@@ -25,5 +26,6 @@ __all__ = [
     "TensorNote",
     "TorchInfo",
     "Unavailable",
+    "Verifier",
     "verify_fixes",
 ]

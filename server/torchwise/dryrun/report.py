@@ -20,6 +20,7 @@ class Request:
     gpu_memory: int | None = None  # bytes
     seconds: float = 20.0  # of processor time
     observed: tuple[Mapping[str, Any], ...] = ()  # frames that the agent saw at a crash
+    trace: bool = False  # also collect a `Trace`; needs `notes`
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,22 @@ class MemoryNote:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """A tensor or an array that a statement made, stored, returned or wrote to."""
+
+    statement: Span
+    description: tuple[str | None, ...]  # its role, dtype, device, graph and sizes; None if guessed
+    target: Span | None  # of a write: the variable that first held that memory
+
+
+@dataclass(frozen=True)
+class Trace:
+    observations: tuple[Observation, ...]
+    guessed: tuple[Span, ...]  # variables that were read while their value was not known
+    is_whole: bool  # all of the project's code that was loaded has run
+
+
+@dataclass(frozen=True)
 class Report:
     findings: tuple[Finding, ...] = ()  # their fixes are proposals until verified
     files: tuple[str, ...] = ()  # every path that the answer depends on, absent ones included
@@ -75,6 +92,8 @@ class Report:
     models: tuple[ModelNote, ...] = ()
     memory: tuple[MemoryNote, ...] = ()
     cut_short: Phrase | None = None  # why the program was only partly checked
+    trace: Trace | None = None
+    consulted: tuple[str, ...] = ()  # the files of the other scripts that its fixes were tried on
     internal_errors: tuple[str, ...] = ()  # bugs of the worker: each kind and place, once
 
 

@@ -1,25 +1,53 @@
-"""A fix is offered only after a dry run of the patched program."""
+"""A fix is offered only after dry runs of the patched program, and is safe if they prove it."""
 
 from __future__ import annotations
 
-import dataclasses
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from torchwise import fixes
+from torchwise.dryrun import traces
 from torchwise.dryrun.report import Report, Request
 from torchwise.dryrun.runner import DryRunner
-from torchwise.model import Finding, Fix, Span
+from torchwise.model import Finding, Fix
 from torchwise.source import text as source_text
 
 MAX_OFFERED = 2
+MAX_OTHER_SCRIPTS = 8
 # What a fix that only makes an error go away would leave behind.
 SIGNS_OF_HARM = frozenset(
     {"loss-broadcast", "view-for-permute", "softmax-over-batch", "parameter-cut-off"}
     | {"requires-grad-on-loss", "discarded-result", "state-dict-prefix"}
 )
-Changes = dict[str, list[fixes.TextChange]]
+Entries = Callable[[Collection[str]], Sequence[Request]]  # all that may run one of these files
+
+
+class Proposal(NamedTuple):
+    finding: Finding
+    fix: Fix
+
+
+def independent(proposals: Iterable[Proposal]) -> list[Proposal]:
+    """As many as can be made together: none edits a line that another concerns."""
+    chosen = []
+    edited: set[tuple[str, int]] = set()
+    concerned: set[tuple[str, int]] = set()
+    for each in proposals:
+        edits = {(edit.span.path, edit.span.line) for edit in each.fix.edits}
+        places = (each.finding.span, *(cause.span for cause in each.finding.related))
+        lines = edits | {(span.path, span.line) for span in places}
+        if edits.isdisjoint(concerned) and lines.isdisjoint(edited):
+            chosen.append(each)
+            edited |= edits
+            concerned |= lines
+    return chosen
+
+
+def edited_files(findings: Iterable[Finding]) -> list[str]:
+    return sorted({x.span.path for each in findings for fix in each.fixes for x in fix.edits})
 
 
 def verify_fixes(
@@ -28,70 +56,134 @@ def verify_fixes(
     report: Report,
     finding: Finding,
     cancel: threading.Event | None = None,
+    entries: Entries | None = None,
 ) -> Finding:
-    """`finding` with only the fixes that clear it and add no other fault."""
-    kept: list[Fix] = []
-    for fix in finding.fixes:
-        is_repeat = any(fix.title == each.title for each in kept)
-        if len(kept) < MAX_OFFERED and not is_repeat:
-            if _mends(runner, request, report, finding, fix, cancel):
-                kept.append(fix)
-    return dataclasses.replace(finding, fixes=tuple(kept))
+    """`finding` with only the fixes that clear it and do no harm."""
+    return Verifier(runner, request, report, cancel, entries).verified([finding])[0]
 
 
-def _mends(
-    runner: DryRunner,
-    request: Request,
-    report: Report,
-    finding: Finding,
-    fix: Fix,
-    cancel: threading.Event | None,
+class Verifier:
+    """Without `entries`, it is not known what else runs the code, and no fix is safe."""
+
+    def __init__(
+        self,
+        runner: DryRunner,
+        request: Request,
+        report: Report,
+        cancel: threading.Event | None,
+        entries: Entries | None,
+    ) -> None:
+        self._runner, self._request, self._report = runner, request, report
+        self._cancel, self._entries = cancel, entries
+        self._traced: dict[str, Report] = {}  # of the unpatched program, by entry
+
+    @property
+    def consulted(self) -> tuple[str, ...]:
+        """The files on which the verdicts depend."""
+        runs = self._traced.items()
+        return tuple(sorted({path for entry, each in runs for path in (entry, *each.files)}))
+
+    def verified(self, findings: Sequence[Finding]) -> list[Finding]:
+        kept: dict[Finding, list[Fix]] = {each: [] for each in findings}
+        for rank in range(max((len(each.fixes) for each in findings), default=0)):
+            pending = [
+                Proposal(finding, fix)
+                for finding, offered in kept.items()
+                for fix in finding.fixes[rank : rank + 1]
+                if len(offered) < MAX_OFFERED and all(fix.title != each.title for each in offered)
+            ]
+            while pending:
+                claims = bool(pending[0].fix.claim)
+                group = independent(each for each in pending if bool(each.fix.claim) == claims)
+                for finding, fix in self._passing(group):
+                    kept[finding].append(fix)
+                done = set(group)
+                pending = [each for each in pending if each not in done]
+        return [replace(each, fixes=tuple(kept[each])) for each in findings]
+
+    def _passing(self, group: list[Proposal]) -> Iterator[Proposal]:
+        """One dry run serves many fixes. Halving finds the few that fail."""
+        if (evidence := self._try(group)) is not None:
+            for finding, fix in group:
+                yield Proposal(finding, replace(fix, safe=traces.prove(fix, evidence)))
+        elif half := len(group) // 2:
+            yield from self._passing(group[:half])
+            yield from self._passing(group[half:])
+
+    def _try(self, group: list[Proposal]) -> list[Report] | None:
+        """None if the fixes fail; else the traced runs of all that reaches them, if any count."""
+        edits = tuple(edit for each in group for edit in each.fix.edits)
+        try:
+            changes = fixes.changes(replace(group[0].fix, edits=edits), self._text)
+            patched = {path: fixes.apply(self._text(path), some) for path, some in changes.items()}
+        except (fixes.FixError, source_text.SourceError):
+            return None
+        claims = bool(group[0].fix.claim)
+        mended = [each.finding for each in group]
+
+        after = self._run(self._request, patched, trace=claims)
+        if not _is_no_worse(self._report, after, changes, mended, must_clear=True):
+            return None
+        if claims and not traces.agree(self._before(self._request), after, changes):
+            return None
+
+        found = self._entries(patched) if self._entries else ()
+        others = [each for each in found if each.entry != self._request.entry]
+        for other in others[:MAX_OTHER_SCRIPTS]:
+            before = self._before(other)
+            if patched.keys().isdisjoint((other.entry, *before.files)):
+                continue
+            after = self._run(other, patched, trace=True)
+            if not _is_no_worse(before, after, changes, mended, must_clear=False):
+                return None
+            # A script without the mistake needs the code as it is.
+            is_affected = not set(map(_identity, mended)).isdisjoint(
+                map(_identity, before.findings)
+            )
+            if (claims or not is_affected) and not traces.agree(before, after, changes):
+                return None
+        if not (claims and self._entries) or len(others) > MAX_OTHER_SCRIPTS:
+            return []
+        return [self._before(each) for each in (self._request, *others)]
+
+    def _text(self, path: str) -> str:
+        overlays = self._request.overlays
+        return overlays[path] if path in overlays else source_text.read(path).text
+
+    def _before(self, request: Request) -> Report:
+        if request.entry not in self._traced:
+            self._traced[request.entry] = self._run(request, {}, trace=True)
+        return self._traced[request.entry]
+
+    def _run(self, request: Request, patched: dict[str, str], trace: bool) -> Report:
+        overlays = {**request.overlays, **patched}
+        # A trace is made of the same events as the notes.
+        asked = replace(request, overlays=overlays, notes=trace, trace=trace)
+        return self._runner.run(asked, self._cancel)
+
+
+def _identity(finding: Finding) -> object:
+    return finding.code, finding.span
+
+
+def _is_no_worse(
+    before: Report, after: Report, changes: traces.Changes, mended: list[Finding], must_clear: bool
 ) -> bool:
-    def text_of(path: str) -> str:
-        return request.overlays[path] if path in request.overlays else source_text.read(path).text
-
-    try:
-        changes = fixes.changes(fix, text_of)
-        patched = {path: fixes.apply(text_of(path), each) for path, each in changes.items()}
-    except (fixes.FixError, source_text.SourceError):
+    if after.cut_short and not before.cut_short:
         return False
-    overlays = {**request.overlays, **patched}
-    after = runner.run(dataclasses.replace(request, overlays=overlays, notes=False), cancel)
-    if after.cut_short and not report.cut_short:
-        return False
-    allowed = _tally((each for each in report.findings if each != finding), changes)
-    return not any(
-        each.severity != "hint" and not _was_hidden(each, finding)
-        for each in _beyond(after.findings, allowed)
+    gone = set(mended) if must_clear else set()
+    allowed = Counter(
+        (each.code, *traces.moved_line(each.span, changes))
+        for each in before.findings
+        if each not in gone
     )
-
-
-def _moved_line(span: Span, changes: Changes) -> int:
-    earlier = (each for each in changes.get(span.path, ()) if each.span.end_line <= span.line)
-    return span.line + sum(
-        each.text.count("\n") - (each.span.end_line - each.span.line)
-        for each in earlier
-        if (each.span.end_line, each.span.end_column) <= (span.line, span.column)
-    )
-
-
-def _tally(findings: Iterable[Finding], changes: Changes) -> Counter[tuple[str, str, int]]:
-    return Counter(
-        (each.code, each.span.path, _moved_line(each.span, changes)) for each in findings
-    )
-
-
-def _beyond(findings: Iterable[Finding], allowed: Counter[tuple[str, str, int]]) -> list[Finding]:
-    new = []
-    for each in findings:
+    # Checks of the training loop wait until the step runs, so mending an error may wake them.
+    may_wake = any(each.severity == "error" for each in mended)
+    for each in after.findings:
         key = (each.code, each.span.path, each.span.line)
         allowed[key] -= 1
-        if allowed[key] < 0:
-            new.append(each)
-    return new
-
-
-def _was_hidden(new: Finding, mended: Finding) -> bool:
-    """Checks of the training loop wait until the step runs, so mending an error may wake them."""
-    is_woken = new.severity == "warning" and new.code not in SIGNS_OF_HARM
-    return mended.severity == "error" and is_woken
+        is_woken = may_wake and each.severity == "warning" and each.code not in SIGNS_OF_HARM
+        is_woken &= all(each.code != own.code for own in mended)
+        if allowed[key] < 0 and each.severity != "hint" and not is_woken:
+            return False
+    return True

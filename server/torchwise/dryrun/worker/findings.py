@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Optional
@@ -51,10 +52,11 @@ def edit(kind: str, site: Site | None, code: str = "", **more: Any) -> Json | No
     return {"kind": kind, "span": site.span, "code": code, **more}
 
 
-def fix(title: Json, *edits: Json | None, safe: bool = False) -> Json | None:
+def fix(title: Json, *edits: Json | None, claim: str = "") -> Json | None:
+    """See `torchwise.model.Fix`."""
     if not edits or any(each is None for each in edits):
         return None
-    return {"title": title, "safe": safe, "edits": list(edits)}
+    return {"title": title, "safe": False, "claim": claim, "edits": list(edits)}
 
 
 def error(
@@ -102,6 +104,8 @@ def report(
     findings.seen |= keys
     callers = [Site(each.source, each.node) for each in run.frames() if not each.source.installed]
     unique_fixes = {repr(each["edits"]): each for each in reversed(list(fixes)) if each}
+    for each in unique_fixes.values() if severity == "error" else ():
+        each["edits"] += _in_twins(each["edits"], site)
     data = {
         "code": code,
         "severity": severity,
@@ -114,3 +118,21 @@ def report(
     }
     must_recur = run.probing and not run.is_script
     findings.found.append(Found(data, run.frame.statement_key, run.decisions > 0, must_recur))
+
+
+def _in_twins(edits: list[Json], failed: Site) -> list[Json]:
+    """The same edits wherever the statement repeats the failing expression, reached or not."""
+    statement = run.frame.statement
+    if statement is None or hasattr(statement, "body") or failed.source is not run.frame.source:
+        return []
+    parts, text = list(ast.walk(failed.node)), ast.dump(failed.node)
+    spans = [failed.at(each).span if isinstance(each, ast.expr) else None for each in parts]
+    if not all(each["span"] in spans and each["kind"] in ("replace", "rename") for each in edits):
+        return []
+    alike = (each for each in ast.walk(statement) if type(each) is type(failed.node))
+    return [
+        {**each, "span": failed.at(list(ast.walk(twin))[spans.index(each["span"])]).span}
+        for twin in alike
+        if twin is not failed.node and ast.dump(twin) == text
+        for each in edits
+    ]

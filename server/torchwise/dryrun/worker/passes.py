@@ -6,7 +6,7 @@ import contextlib
 import time
 from typing import Any, NamedTuple
 
-from . import notes, probes
+from . import notes, probes, recording
 from .findings import Findings, Found
 from .python import entry
 from .sites import Json
@@ -27,7 +27,8 @@ def warm_up() -> None:
     """Torch imports much on first use. That should be over before the clock and the guard start."""
     path = "/warm-up/main.py"
     request = {"entry": path, "root": "/warm-up", "overlays": {path: WARM_UP}, "seconds": 300}
-    explore({**request, "args": [], "notes": False, "gpu_memory": None, "observed": []})
+    request |= {"notes": False, "trace": False}
+    explore({**request, "args": [], "gpu_memory": None, "observed": []})
 
 
 class Pass(NamedTuple):
@@ -39,12 +40,15 @@ def explore(request: Json) -> Json:
     deadline = time.process_time() + request["seconds"]
     files: set[str] = set()
     gathered = notes.Gathered()
+    trace = recording.Trace() if request["trace"] else None
     passes: list[Pass] = []
 
     def one_pass(flipped: bool) -> Json | None:
         run.begin(request, len(passes), flipped, deadline, files)
         cut_short = _walk()
         gathered.add_pass()
+        if trace:
+            trace.add_pass()
         passes.append(Pass(run.state(Findings).found, run.visited))
         return cut_short
 
@@ -54,6 +58,7 @@ def explore(request: Json) -> Json:
     while len(passes) < wanted and not cut_short:
         cut_short = one_pass(flipped=False)
     is_doubtful = any(found.after_decision for each in passes for found in each.found)
+    is_doubtful |= bool(trace and run.decisions)  # a proof needs both sides
     replayed = False
     if is_doubtful or (has_more and not cut_short):
         deadline = max(deadline, time.process_time() + request["seconds"] / 2)
@@ -63,6 +68,7 @@ def explore(request: Json) -> Json:
         "findings": _agreed(passes, replayed),
         "files": sorted(files),
         "cut_short": cut_short,
+        "trace": trace and trace.as_json(),
         **gathered.as_json(),
     }
 
@@ -79,6 +85,8 @@ def _walk() -> Json | None:
         return say("worker.out-of-time")
     except MemoryError:
         return say("worker.out-of-memory")
+    finally:
+        run.emit("walked")
     return None
 
 

@@ -19,17 +19,17 @@ class Advice(NamedTuple):
     fixes: list[Fix]  # best first
 
 
-def replace(title: Json, site: Site | None, code: str, safe: bool = False) -> Fix:
+def replace(title: Json, site: Site | None, code: str, claim: str = "") -> Fix:
     """In `code`, `$0` stands for what is there now."""
-    return fix(title, edit("replace", site, code), safe=safe)
+    return fix(title, edit("replace", site, code), claim=claim)
 
 
-def use(code: str, site: Site | None, safe: bool = False) -> Fix:
-    return replace(say("fix.use", code=code), site, code, safe)
+def use(code: str, site: Site | None, claim: str = "") -> Fix:
+    return replace(say("fix.use", code=code), site, code, claim)
 
 
-def append(suffix: str, site: Site | None, safe: bool = False) -> Fix:
-    return replace(say("fix.insert", code=suffix), site, "$0" + suffix, safe)
+def append(suffix: str, site: Site | None, claim: str = "") -> Fix:
+    return replace(say("fix.insert", code=suffix), site, "$0" + suffix, claim)
 
 
 def insert(code: str, side: str, site: Site) -> Fix:
@@ -42,10 +42,10 @@ def rename(site: Site | None, name: str) -> Fix:
 
 
 def set_argument(
-    call: Site | None, name: str, value: str, position: int | None = None, safe: bool = False
+    call: Site | None, name: str, value: str, position: int | None = None, claim: str = ""
 ) -> Fix:
     change = edit("set-argument", call, value, name=name, position=position)
-    return fix(say("fix.set", name=name, value=value), change, safe=safe)
+    return fix(say("fix.set", name=name, value=value), change, claim=claim)
 
 
 def instantiate(site: Site | None, kind: type) -> Fix:

@@ -65,7 +65,7 @@ def use_actual_batch_size(reshape: Call) -> Fix:
         is_batch_size = is_int(usual) and usual == sizes[0]
     else:
         is_batch_size = "batch" in site.code.lower()
-    return advice.use(f"{owner.code}.size(0)", site, safe=True) if is_batch_size else None
+    return advice.use(f"{owner.code}.size(0)", site) if is_batch_size else None
 
 
 def name_squeezed_dimensions(tensor: Any) -> Fix:

@@ -32,7 +32,7 @@ def check_conversion(data: Any, call: Call) -> None:
             say("data.flipped", name=call.callee),
             raises=ValueError,
             causes=[(data.facts.flipped_by, say("data.flipped-here"))],
-            fixes=[advice.append(".copy()", call.site_of(data), safe=True)],
+            fixes=[advice.append(".copy()", call.site_of(data))],
         )
     elif type(data) in (list, tuple) and data:
         _check_items(data, call)
@@ -113,7 +113,7 @@ def check_sorted(lengths: Any, call: Call) -> None:
             "pack-lengths",
             say("data.unsorted"),
             causes=[(made_at, say("index.values-made-here"))],
-            fixes=[advice.set_argument(call.site, "enforce_sorted", "False", 3, safe=True)],
+            fixes=[advice.set_argument(call.site, "enforce_sorted", "False", 3, "neutral")],
         )
 
 

@@ -131,5 +131,5 @@ def check_lengths(lengths: Any, call: Call) -> None:
             "pack-lengths-on-gpu",
             say("device.lengths", name=origins.name_of(call, lengths)),
             causes=[origins.device_cause(lengths)],
-            fixes=[advice.append(".cpu()", call.site_of(lengths), safe=True)],
+            fixes=[advice.append(".cpu()", call.site_of(lengths), claim="neutral")],
         )

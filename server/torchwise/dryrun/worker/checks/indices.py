@@ -98,7 +98,7 @@ def _use_item(call: Call) -> Fix:
     if isinstance(owner, ast.Attribute) and owner.attr == "data":
         owner = owner.value
     code = syntax.as_operand(call.site.at(owner)) + ".item()"
-    return advice.replace(say("fix.use-item"), call.site, code, safe=True)
+    return advice.replace(say("fix.use-item"), call.site, code, claim="neutral")
 
 
 @on("size-missing")

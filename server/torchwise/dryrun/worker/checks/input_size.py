@@ -105,6 +105,6 @@ def _flatten(built: Built | None, call: Call, tensor: Any, wanted: int) -> list[
     if size == wanted:
         return [fix(say("fix.flatten"), flatten)]
     if built and len(sample) > 2 and any("Conv" in each.name for each in facts.ancestors(8)):
-        resized = size_fixes.setting_edits(built, "in_features", size, sample)[:1]
-        return [fix(say("fix.flatten-and-set", value=size), flatten, *resized)]
+        resized = size_fixes.setting_edits(built, "in_features", size, sample)
+        return [fix(say("fix.flatten-and-set", value=size), flatten, each) for each in resized]
     return []

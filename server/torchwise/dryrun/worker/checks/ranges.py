@@ -46,7 +46,9 @@ def check_embedding(call: Call, indices: Any, layer: Any) -> None:
         say("index.embedding", layer=origins.layer_name(call), rows=rows, index=index),
         raises=IndexError,
         causes=[*causes[:2], _made_at(indices)],
-        fixes=size_fixes.for_setting(built, "num_embeddings", index + 1) if index > 0 else [],
+        fixes=size_fixes.for_setting(built, "num_embeddings", index + 1, tied=True)
+        if index > 0
+        else [],
     )
     for each in facts_of(indices).ancestors(50):
         each.bounds = each.value = None  # its other users would only repeat this
@@ -62,7 +64,7 @@ def check_classes(call: Call, scores: Any, target: Any) -> None:
     if facts_of(target).known_bounds == (1, classes):
         fixes = [advice.replace(say("fix.from-zero"), call.site_of(target), "$0 - 1")]
     elif label > 0 and source.number is not None:
-        edits = size_fixes.edits(source.number, source.site, label + 1)
+        edits = size_fixes.edits(source.number, source.site, label + 1, tied=True)
         fixes = [fix(say("fix.classes", value=label + 1), each) for each in edits]
     causes = origins.size_causes(scores, 1)
     findings.error(
@@ -126,7 +128,7 @@ def _topk(call: Call, error: Exception) -> bool:
     scores, written, fixes = call.site_of(tensor), call.site_of(count), []
     if scores is not None:
         code = f"min($0, {syntax.as_operand(scores)}.size({dim}))"
-        fixes = [advice.replace(say("fix.limit-k"), written, code, safe=True)]
+        fixes = [advice.replace(say("fix.limit-k"), written, code)]
     findings.error(
         "topk-too-large",
         say("index.topk", count=count, size=size, name=origins.name_of(call, tensor)),

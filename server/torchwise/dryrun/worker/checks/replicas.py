@@ -60,7 +60,14 @@ def _name_weight(listing: Listing, call: Call) -> Fix:
     if name is None or owner is None or listing.name != "parameters":
         return None
     path = "".join(f"[{part}]" if part.isdigit() else f".{part}" for part in name.split("."))
-    return advice.use(owner.code + path, call.site, safe=True)
+    return advice.use(owner.code + path, call.site, "neutral")
+
+
+def _words(nodes: list[Any], context: type) -> set[str]:
+    """The attributes that are read, or set, also by way of `hasattr` and `setattr`."""
+    parts = [each for node in nodes for each in ast.walk(node)]
+    plain = {x.attr for x in parts if isinstance(x, ast.Attribute) and isinstance(x.ctx, context)}
+    return plain | {x.value for x in parts if isinstance(x, ast.Constant) and type(x.value) is str}
 
 
 def _once_only_guard() -> Site | None:
@@ -68,8 +75,7 @@ def _once_only_guard() -> Site | None:
     function = run.frame.function
     for node in ast.walk(function.site.node) if function else ():
         if isinstance(node, ast.If) and run.frame.statement in node.body:
-            tested = ast.unparse(node.test)
-            if any(word in tested for word in ("flat", "Flat", "hasattr")) and len(node.body) > 1:
+            if _words([node.test], ast.Load) & _words(node.body, ast.Store):
                 return run.frame.site(node)
     return None
 
@@ -92,7 +98,7 @@ def _recurrent_layer(module: Any, call: Call) -> None:
     if id(module) in flattened and guard is None:
         return
     code = f"{call.site.callee.code}{call.suffix}.flatten_parameters()"
-    mend = edit("replace-statement" if guard else "insert-before", guard or call.site, code)
+    mend = edit("insert-before", call.site, code)
     findings.report(
         "rnn-not-flattened",
         "warning",
@@ -101,6 +107,6 @@ def _recurrent_layer(module: Any, call: Call) -> None:
             (guard and guard.at(guard.node.test), say("replica.flag-copied")),
             _wrapped_here(wrapper),
         ],
-        fixes=[fix(say("fix.flatten-parameters"), mend, safe=True)],
+        fixes=[fix(say("fix.flatten-parameters"), mend, claim="neutral")],
         once=call.site,
     )

@@ -80,7 +80,7 @@ def flatten_fixes(call: Call, tensor: Any, sizes: Sequence[Any]) -> list[Fix]:
     for own in size_fixes.edits(wrong, call.site_of(wrong), right, factors):
         title = say("fix.flattened-size", value=own["code"])
         if own not in of_reader:
-            fixes.append(fix(title, own, *of_reader[:1]))
+            fixes += [fix(title, own, each) for each in of_reader]
         fixes.append(fix(title, own))
     return fixes
 
@@ -107,5 +107,5 @@ def _check_strides(call: Call, tensor: Any) -> None:
         "view-not-contiguous",
         say("shape.not-contiguous", name=origins.name_of(call, tensor)),
         causes=[(facts.strided_by, say("shape.strided-here"))],
-        fixes=[fix(say("fix.use-reshape"), reshaped, safe=True)],
+        fixes=[fix(say("fix.use-reshape"), reshaped, claim="neutral")],
     )

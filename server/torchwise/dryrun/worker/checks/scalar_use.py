@@ -13,6 +13,7 @@ from ..state import on, run, say
 from ..tensors import describe, names
 from ..tensors.facts import Facts, facts_of, tensors_in
 from . import advice, origins
+from .advice import Fix
 
 if TYPE_CHECKING:
     from ..call import Call
@@ -76,11 +77,15 @@ def _drawn_or_scored(name: str, call: Call) -> None:
 def check_numpy(tensor: Any, call: Call) -> None:
     facts, written = facts_of(tensor), call.site_of(tensor)
     holders = (each for each in call.args if any(tensor is item for item in tensors_in(each)))
-    name = origins.name_of(call, tensor if written else next(holders, tensor))
     appended = None if written else run.state(Appended).sites.get(facts)
     on_gpu = facts.device == "cuda"
     suffix = (".detach()" if tensor.requires_grad else "") + (".cpu()" if on_gpu else "")
-    fixes = [advice.append(suffix, written or appended, safe=True)]
+    holder = None if written else next(holders, None)
+    name = origins.name_of(call, tensor if holder is None else holder)
+    fixes = [
+        advice.append(suffix, written or appended, "exact" if call.name == "numpy" else "neutral"),
+        _convert_each(suffix, holder, call),
+    ]
     is_tracked = tensor.requires_grad and facts.grad_enabled and not facts.grad_guessed
     if is_tracked and torch.is_grad_enabled():
         source = next((each for each in facts.ancestors() if each.layer is not None), facts)
@@ -93,3 +98,13 @@ def check_numpy(tensor: Any, call: Call) -> None:
     elif on_gpu:
         message, causes = say("device.numpy", name=name), [origins.device_cause(tensor)]
         findings.error("numpy-from-gpu", message, raises=TypeError, causes=causes, fixes=fixes)
+
+
+def _convert_each(suffix: str, holder: Any, call: Call) -> Fix:
+    """Where the array is made, for a list that something else needs as it is."""
+    if type(holder) not in (list, tuple) or not all(isinstance(x, torch.Tensor) for x in holder):
+        return None
+    code = f"[each{suffix} for each in $0]"
+    return advice.replace(
+        say("fix.convert-each", code=suffix), call.site_of(holder), code, "neutral"
+    )

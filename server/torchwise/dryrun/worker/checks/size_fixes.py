@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 import math
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from ..findings import edit, fix
+from ..call import Call
+from ..findings import Findings, edit, fix
 from ..sites import Json, Site
-from ..state import say
+from ..state import on, run, say
+from ..tensors import names
 from ..tensors.facts import Facts
-from ..values import Num
+from ..values import Num, spread
 from . import origins, syntax
 from .advice import Fix
 
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from ..tensors.layers import Built
 
 
+MAX_SOURCES = 30
 LIKELY_MULTIPLE = 4  # `hidden * 2` is a likely size; `hidden * 49` is a coincidence
 
 
@@ -83,47 +87,106 @@ def _is_definition(number: Any, site: Site) -> bool:
     return not number.is_from_file and (is_computed or is_count)
 
 
-def edits(number: Any, site: Site | None, size: int, factors: tuple[int, ...] = ()) -> list[Json]:
-    """Ways to turn the argument at `site` from `number` into `size`, likeliest first."""
+def _sources(number: Any) -> list[Num]:
+    """The number and those that it was computed from."""
+    found = [number] if type(number) is Num else []
+    for each in found:
+        found += [part for part in each.parts if type(part) is Num and len(found) < MAX_SOURCES]
+    return found
+
+
+def is_configured(number: Any, site: Site | None = None) -> bool:
+    """Whether users choose it: in a file, by a flag, or in an object or a table of settings."""
+    holder = getattr(site and site.node, "value", None)
+    if isinstance(holder, ast.AST) and syntax.last_name(holder) != "self":
+        return True
+    return any(each.is_from_file or _is_default(each.site) for each in _sources(number))
+
+
+def _is_default(site: Site) -> bool:
+    holder = syntax.parent(site)
+    if isinstance(holder, (ast.Assign, ast.AnnAssign)):
+        return isinstance(syntax.parent(site.at(holder)), ast.ClassDef)
+    return isinstance(holder, ast.Dict) or getattr(holder, "arg", "") == "default"
+
+
+def _drops_a_setting(number: Any, site: Site, code: str) -> bool:
+    nodes, values = _factors(site.node), _values(number, site.node)
+    factors = zip(nodes, values) if len(nodes) == len(values) else [(site.node, number)]
+    return any(
+        syntax.names(node)
+        and site.at(node).code not in code
+        and is_configured(value, site.at(node))
+        for node, value in factors
+    )
+
+
+class Definitions:
+    def __init__(self) -> None:
+        self.users: defaultdict[Site, set[object]] = defaultdict(set)  # the arguments that got it
+        self.edits: list[tuple[Json, Site]] = []  # each is wrong if it would reach several
+
+
+@on("layer-built", "operation")
+def _note_users(first: Any, second: Any) -> None:
+    call = first if isinstance(first, Call) else second
+    if call is second or call.name in names.FACTORIES:
+        users = run.state(Definitions).users
+        for key, number in (*enumerate(spread(call.args)), *call.kwargs.items()):
+            for each in _sources(number):
+                users[each.site].add((run.here(), key))
+
+
+@on("walked")
+def _spare_shared_constants() -> None:
+    """Only now are all of a constant's uses known."""
+    state = run.state(Definitions)
+    shared = {id(each) for each, site in state.edits if len(state.users[site]) > 1}
+    for found in run.state(Findings).found if shared else ():
+        kept = (x for x in found.data["fixes"] if shared.isdisjoint(map(id, x["edits"])))
+        found.data["fixes"] = list(kept)
+
+
+def edits(
+    number: Any, site: Site | None, size: int, factors: tuple[int, ...] = (), tied: bool = False
+) -> list[Json]:
+    """Ways to turn the argument at `site` from `number` into `size`, likeliest first.
+
+    With `tied`, all that shares the number has to follow it, as with a count of classes.
+    """
     if site is None:
         return []
-    found = [edit("replace", site, spelled(size, number, site, factors))]
+    code = spelled(size, number, site, factors)
+    here = None if _drops_a_setting(number, site, code) else edit("replace", site, code)
+    there = None
     if _is_definition(number, site):
-        code = spelled(size, number, number.site, factors)
-        at_definition = edit("replace", number.site, code)
-        # A name that is used for other things too should keep its value.
-        found.insert(0 if _uses(site) <= 3 or factors else 1, at_definition)
-    elif site.source.installed and type(number) is Num:
-        found = [edit("replace", number.site, str(size))]
-    return [each for each in found if each]
-
-
-def _uses(site: Site) -> int:
-    name = syntax.last_name(site.node)
-    return sum(syntax.last_name(node) == name for node in ast.walk(site.source.tree)) if name else 0
+        there = edit("replace", number.site, spelled(size, number, number.site, factors))
+        if there and not tied:
+            run.state(Definitions).edits.append((there, number.site))
+    return [each for each in (there, here) if each]
 
 
 def setting_edits(built: Built, setting: str, size: int, factors: tuple[int, ...]) -> list[Json]:
     return edits(built.settings.get(setting), built.site_of(setting), size, factors)
 
 
-def at_source(source: origins.Size, size: int) -> list[Fix]:
-    found = [] if source.number is None else edits(source.number, source.site, size)
+def at_source(source: origins.Size, size: int, tied: bool = False) -> list[Fix]:
+    found = [] if source.number is None else edits(source.number, source.site, size, tied=tied)
     return [fix(say("fix.change", old=source.number, value=each["code"]), each) for each in found]
 
 
 def for_setting(
-    built: Built | None, setting: str, size: int, factors: tuple[int, ...] = ()
+    built: Built | None, setting: str, size: int, factors: tuple[int, ...] = (), tied: bool = False
 ) -> list[Fix]:
     if built is None:
         return []
     number, site = built.settings.get(setting), built.site_of(setting)
-    found: list[Json | None] = [*edits(number, site, size, factors)]
+    found: list[Json | None] = [*edits(number, site, size, factors, tied)]
     named = built.names.get(size)  # another argument of the `__init__` that has the right value
     if named and site is not None and isinstance(site.node, (ast.Name, ast.Attribute)):
         found.insert(0, edit("replace", site, named))
     # In a block that is built with several sizes, the mistake is in one caller's argument.
     caller = built.caller_arguments.get(getattr(site and site.node, "id", ""))
     if caller is not None and caller != getattr(number, "site", None):
-        found += edits(number, caller, size, factors)[:1]
+        found += edits(number, caller, size, factors, tied)[-1:]
     return [fix(say("fix.set", name=setting, value=each["code"]), each) for each in found if each]

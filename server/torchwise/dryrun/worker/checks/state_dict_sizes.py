@@ -9,7 +9,6 @@ from torch import nn
 
 from .. import findings
 from ..models import checkpoints
-from ..sites import Site
 from ..state import say
 from ..tensors import describe, modules
 from ..tensors.facts import facts_of
@@ -36,7 +35,10 @@ def check(module: Any, given: dict[Any, Any], call: Call) -> None:
                 *origins.size_causes(weight, dim)[::-1],
                 *checkpoints.history(given),
             ],
-            fixes=[_pass_to_model(module, source.site, size), *size_fixes.at_source(source, size)],
+            fixes=[
+                _pass_to_model(module, source, size),
+                *size_fixes.at_source(source, size, tied=True),
+            ],
         )
         return
 
@@ -51,11 +53,14 @@ def _differing_dim(weight: Any, saved: Any) -> int | None:
     return next((dim for dim in sure if weight.shape[dim] != saved.shape[dim]), None)
 
 
-def _pass_to_model(module: Any, written: Site | None, size: int) -> Fix:
+def _pass_to_model(module: Any, source: origins.Size, size: int) -> Fix:
     """Where the layer's size is a parameter of the model's `__init__`."""
     created = modules.info(module).created
     parameters = getattr(type(module).__init__, "positional", [])[1:]
+    written = source.site
     if created is None or written is None or written.code not in parameters:
+        return None
+    if size_fixes.is_configured(source.number, created.site_of(source.number)):
         return None
     return advice.set_argument(
         created.site, written.code, str(size), parameters.index(written.code)
