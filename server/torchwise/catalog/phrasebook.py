@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -24,6 +25,14 @@ def say(phrase: Phrase, language: Language = "en") -> str:
         for slot, value in phrase.values.items()
     }
     return topic(topic_name)[name][language].format_map(values)
+
+
+def system_error(error: OSError) -> Phrase | str:
+    """Python words these in English on every system but Windows, whose own words are kept."""
+    name = errno.errorcode.get(error.errno or 0)
+    if name in topic("system") and not getattr(error, "winerror", None):
+        return Phrase(f"system.{name}")
+    return error.strerror or str(error)
 
 
 def paragraph(sentences: Iterable[str], language: Language) -> str:
