@@ -6,7 +6,7 @@ import re
 from itertools import zip_longest
 from typing import NamedTuple
 
-from torchwise.explain import lines
+from torchwise.explain import conpty, lines
 from torchwise.explain.failure import Failure
 from torchwise.explain.reader import Reader
 from torchwise.explain.wrapping import Unwrapper
@@ -50,16 +50,27 @@ class Scanner:
         if not self._rest.endswith("\r") and not _LINE_END.search(text):
             self._rest = _clipped(self._rest + text)
             return []
-        text = self._rest + text
-        held = "\r" if text.endswith("\r") else ""  # its `\n` may come with the next piece
-        text = text.replace("\r\r\n", "\n").removesuffix(held)
-        rows = text.splitlines()
+        text = conpty.unwrapped(self._rest + text)
+        before, line_end, after = text.rpartition("\r\n")
+        if line_end and conpty.may_be_a_wrap(after):
+            start = before.rfind("\n") + 1
+            return self._split(text[:start], held=text[start:])
+        if text.endswith("\r"):  # its `\n` may come with the next piece
+            return self._split(text[:-1], held="\r")
+        return self._split(text)
+
+    def _split(self, text: str, held: str = "") -> list[Failure]:
+        rows = text.replace("\r\r\n", "\n").splitlines()
         rest = rows.pop() if rows and not _LINE_END.match(text[-1]) else ""
-        self._rest = _clipped(rest) + held
+        self._rest = _clipped(rest + held)
+        if "\x1b[" in text:
+            rows = [each for row in rows for each in conpty.spelt_out(row).split("\n")]
         return self._read_all([line for row in rows for line in self._unwrapper.add(row)])
 
     def flush(self) -> list[Failure]:
-        found = self.feed("\n") if self._rest else []
+        found = (
+            self._split(conpty.unwrapped(self._rest).rstrip("\r\n") + "\n") if self._rest else []
+        )
         found += self._read_all(self._unwrapper.flush())
         for reader in self._readers.values():
             found += reader.finish()
