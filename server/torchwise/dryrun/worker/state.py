@@ -64,6 +64,7 @@ class Run:
     def __init__(self) -> None:
         self.cancelled = False
         self.internal_errors: list[str] = []  # of all passes of a request
+        self.shortfalls: list[Json] = []  # likewise: why something was left unchecked
         self.editable_folders: list[str] = []  # taken off `sys.path`, and only ever read
 
     def begin(
