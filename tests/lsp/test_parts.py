@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchwise import fixes
 from torchwise.check.snapshot import Snapshot
 from torchwise.lsp import streams
 from torchwise.lsp.buffers import as_spelt_in
@@ -31,16 +30,18 @@ def test_a_moved_line_reads_the_same_and_keeps_its_order(old, new):
     assert [line for _, line in kept] == sorted({line for _, line in kept})
 
 
-def test_a_fix_moves_with_the_expressions_that_it_quotes():
-    call, inner = Span("f", 2, 5, 2, 9), Span("f", 2, 7, 2, 8)
-    fix = Fix(Phrase("title"), True, (Edit("replace", call, f"{fixes.hole(inner)}.detach()"),))
-    new = "import a\nimport b\ny = V(x)\n"
-    moved = mover("import a\ny = V(x)\n", new).finding(
-        Finding("c", "hint", Phrase("m"), call, fixes=(fix,))
-    )
-    assert fixes.apply(new, fixes.changes(moved.fixes[0], lambda _: new)["f"]).endswith(
-        "y = x.detach()\n"
-    )
+def test_a_finding_moves_but_leaves_its_fix_behind():
+    call, old = Span("f", 2, 5, 2, 9), "import a\ny = V(x)\n"
+    fix = Fix(Phrase("title"), True, (Edit("replace", call, "x.detach()"),))
+    finding = Finding("c", "hint", Phrase("m"), call, fixes=(fix,))
+    assert mover(old, old).finding(finding) == finding
+    moved = mover(old, f"import b\n{old}").finding(finding)
+    assert (moved.span.line, moved.fixes) == (3, ())
+
+
+def test_a_line_is_followed_between_two_distant_edits():
+    old = "".join(f"x{line} = 1\n" for line in range(1, 5000))
+    assert mover(old, f"# a\n{old}# b").span(Span("f", 2500, 1, 2500, 2)).line == 2501
 
 
 @pytest.mark.parametrize(

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from torchwise import fixes
 from torchwise.check.snapshot import Snapshot, script_of
-from torchwise.model import Edit, Finding, Fix, Related, Span
+from torchwise.model import Finding, Related, Span
 from torchwise.source.text import Document
 
 Texts = Mapping[str, Document]
-MOST_COMPARED_LINES = 2000  # `difflib` is quadratic; of a larger change, nothing is kept
+MOST_COMPARED_LINES = 2000  # `difflib` is quadratic; of a larger change, unique lines are kept
 
 
 def texts_of(snapshot: Snapshot) -> dict[str, Document]:
     return {path: script_of(source) for path, source in snapshot.changed.items()}
-
-
-class _Gone(Exception):
-    pass
 
 
 class Mover:
@@ -30,11 +26,15 @@ class Mover:
     def __init__(self, then: Texts, now: Snapshot) -> None:
         self._then, self._now = then, now
 
+    @cached_property
+    def is_unchanged(self) -> bool:
+        return all(old.text == self._now.text(path) for path, old in self._then.items())
+
     def span(self, span: Span) -> Span | None:
         old = self._then.get(span.path)
         if old is None or old.text == (new := self._now.document(span.path)).text:
             return span
-        lines = _kept_lines(old, new)
+        lines = kept_lines(old, new)
         if (first := lines.get(span.line)) is None:
             return None
         shift = first - span.line
@@ -50,7 +50,7 @@ class Mover:
         return tuple(Related(span, message) for span, message in moved if span)
 
     def finding(self, finding: Finding) -> Finding | None:
-        """None also when its likeliest cause has changed."""
+        """None also when its likeliest cause has changed. No fix outlives its text."""
         span = self.span(finding.span)
         if not span or any(not self.span(cause.span) for cause in finding.related[:1]):
             return None
@@ -58,32 +58,17 @@ class Mover:
             finding,
             span=span,
             related=self.related(finding.related),
-            fixes=tuple(filter(None, map(self._fix, finding.fixes))),
+            fixes=finding.fixes if self.is_unchanged else (),
             callers=self.spans(finding.callers),
         )
 
     def findings(self, findings: Iterable[Finding]) -> list[Finding]:
         return list(filter(None, map(self.finding, findings)))
 
-    def _fix(self, fix: Fix) -> Fix | None:
-        try:
-            return replace(fix, edits=tuple(map(self._edit, fix.edits)))
-        except _Gone:
-            return None
-
-    def _edit(self, edit: Edit) -> Edit:
-        def moved(span: Span) -> Span:
-            if not (found := self.span(span)):
-                raise _Gone
-            return found
-
-        anchor = edit.anchor and moved(edit.anchor)
-        code = fixes.with_holes_moved(edit.code, edit.span.path, moved)
-        return replace(edit, span=moved(edit.span), anchor=anchor, code=code)
-
 
 @lru_cache(maxsize=16)
-def _kept_lines(old: Document, new: Document) -> dict[int, int]:
+def kept_lines(old: Document, new: Document) -> dict[int, int]:
+    """The new number of each line that still reads the same."""
     before, after = old.lines, new.lines
     shorter = min(len(before), len(after))
     head = next((at for at in range(shorter) if before[at] != after[at]), shorter)
@@ -94,4 +79,12 @@ def _kept_lines(old: Document, new: Document) -> dict[int, int]:
     if max(len(gone), len(come)) <= MOST_COMPARED_LINES:
         matching = difflib.SequenceMatcher(None, gone, come).get_matching_blocks()
         blocks += [(head + a, head + b, size) for a, b, size in matching]
+    else:
+        here, there = _unique(gone), _unique(come)
+        blocks += [(head + at, head + there[text], 1) for text, at in here.items() if text in there]
     return {a + at: b + at for a, b, size in blocks for at in range(1, size + 1)}
+
+
+def _unique(lines: list[str]) -> dict[str, int]:
+    counts = Counter(lines)
+    return {text: at for at, text in enumerate(lines) if counts[text] == 1}
