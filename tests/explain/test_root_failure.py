@@ -171,4 +171,4 @@ def test_the_search_link_leaves_out_paths():
     message = r"OSError: cannot parse '/home/ann/my secret/a.cfg' from /srv/x/b or C:\Users\ann b\c"
     unknown = explained(crash(message)).unrecognised
     assert (unknown.location.path, unknown.message) == ("train.py", message)
-    assert unknown.search_link.endswith("?q=OSError%3A+cannot+parse+from+or")
+    assert unknown.search_link.endswith("?q=OSError%3A+cannot+parse+from")

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
-from urllib.parse import quote_plus
 
 from torchwise.catalog import say
-from torchwise.explain import decoding, matching
+from torchwise.explain import decoding, matching, search
 from torchwise.explain.failure import Failure
 from torchwise.explain.scanner import Scanner
 from torchwise.explain.tally import Known, Tally
@@ -17,16 +15,12 @@ from torchwise.explain.wording import shortened, worded
 from torchwise.explain.workspace import Workspace
 from torchwise.model import Explanation, Language, Location, Phrase
 
-_PATH = re.compile(
-    r"""(['"])[^'"\n]*[/\\][^'"\n]*\1|\b[A-Za-z]:[/\\].*|[^\s/\\]*[/\\]\S*|\b0x[0-9a-f]+"""
-)
-
 
 @dataclass(frozen=True)
 class Unrecognised:
     message: str
     location: Location | None
-    search_link: str  # a web search for the message, without its paths
+    search_link: str  # a web search for the harmless words of the message
 
 
 @dataclass(frozen=True)
@@ -104,7 +98,4 @@ def _with_echo(root: Explanation, echo: Failure, language: Language) -> Explanat
 
 
 def _unrecognised(failure: Failure) -> Unrecognised:
-    words = _PATH.sub(" ", failure.text.partition("\n")[0][:300]).split()
-    query = quote_plus(" ".join(words)[:160], errors="replace")
-    link = f"https://www.bing.com/search?q={query}"  # reachable from China too
-    return Unrecognised(shortened(failure.text), failure.location, link)
+    return Unrecognised(shortened(failure.text), failure.location, search.link(failure.text))
