@@ -10,6 +10,7 @@ from torchwise.source.text import LINE_END
 _CELL_MAGIC = re.compile(r"\A(\s*)%%(\w*)")
 _RUNS_THE_CELL = {"time", "timeit", "capture", "prun", "debug", "memit"}
 _LINE = re.compile(r"([ \t\f]*)((?:\\(?:\r\n|\r|\n)|[^\r\n])*)")
+_FIRST_CODE = re.compile(r"(?:\A|(?<=[\r\n]))([ \t]*)(?!%%)[^\s#]")
 _TIMED = re.compile(r"%time +(?=\w)")
 _CAPTURED = re.compile(r"([\w.]+(?: *, *[\w.]+)*) *= *[!%]")
 _MAY_DO_ANYTHING = re.compile(r"%(?:run|load|store|pylab|timeit|time|prun|memit|reset|xdel)\b")
@@ -19,7 +20,14 @@ _HARMLESS = re.compile(
 )
 
 
+def margin(cell: str) -> str:
+    """The indent of a cell as a whole, which IPython strips."""
+    first = _FIRST_CODE.search(cell)
+    return first[1] if first else ""
+
+
 def neutralise(cell: str) -> str:
+    indent = margin(cell)
     if magic := _CELL_MAGIC.match(cell):
         if magic[2] not in _RUNS_THE_CELL:
             return re.sub(r"[^\r\n]+", "#", cell)
@@ -28,10 +36,10 @@ def neutralise(cell: str) -> str:
     while at < len(cell) and (line := _LINE.match(cell, at)):
         python = _as_python(line[2])
         end = _end_of_statement(cell, at if python is None else line.end())
-        if python is None:
-            pieces.append(cell[at:end])
-        else:
-            pieces += [line[1], python, cell[line.end() : end]]
+        statement = cell[at:end] if python is None else line[1] + python + cell[line.end() : end]
+        if statement.startswith(indent):  # a form feed takes up a column and indents nothing
+            statement = "\f" * len(indent) + statement[len(indent) :]
+        pieces.append(statement)
         at = end
     return "".join(pieces)
 

@@ -8,15 +8,18 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 from torchwise.model import Phrase, Span
+from torchwise.source import standins
 from torchwise.source import text as texts
-from torchwise.source.magics import neutralise
+from torchwise.source.magics import margin, neutralise
 from torchwise.source.text import Document, SourceError, Stored, TextChange
 
 _SPACE = re.compile(r"[\s,:]*")
+_STRING = re.compile(r'"((?:\\.|[^"\\])*)"')
+_CHARACTER = re.compile(r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.")
 
 
 @dataclass(frozen=True)
@@ -57,17 +60,27 @@ class Notebook:
         for change in changes:
             cell, span = self.cell_span(change.span)
             written = Document(self.path, self.cells[cell] if self.cells else "")
+            indent = margin(written.text)
             seen = self.script.source(change.span)
+            if indent:
+                seen = seen.replace("\f" * len(indent), indent)
             same = seen in (written.source(span), _ended(written.source(span)))
             if not (same and self.cells and self._is_plain(change, written.line(span.line))):
-                raise SourceError(Phrase("source.across-cells", {"path": self.path}))
-            by_cell.setdefault(cell, []).append(TextChange(span, change.text))
+                raise self._misfit()
+            by_cell.setdefault(cell, []).append(_indented(TextChange(span, change.text), indent))
+        for cell, some in by_cell.items():
+            old = self.cells[cell]
+            if margin(old) and not _keeps_margin(old, texts.apply(old, some)):
+                raise self._misfit()
         return by_cell
+
+    def _misfit(self) -> SourceError:
+        return SourceError(Phrase("source.across-cells", {"path": self.path}))
 
     def _is_plain(self, change: TextChange, written: str) -> bool:
         """Of a line with a magic, only the Python after it can change, and only within the line."""
         seen = self.script.line(change.span.line)
-        if seen == written:
+        if seen == written or (seen[:1] == "\f" and seen.lstrip() == written.lstrip()):
             return True
         at = change.span.column - 1
         if at == 0 and change.text.endswith("\n") and not written.startswith("%%"):
@@ -80,6 +93,22 @@ class Notebook:
         return Notebook(self.path, tuple(cells))
 
 
+def _indented(change: TextChange, indent: str) -> TextChange:
+    """The lines that a change starts get their cell's margin."""
+    if not indent:
+        return change
+    span, lines = change.span, texts.lines_with_ends(change.text)
+    for index, line in enumerate(lines):
+        if (index or span.column == 1) and line.rstrip("\r\n"):
+            lines[index] = indent + line.lstrip("\f")
+    pushes_code_down = change.text.endswith("\n") and span.end_column > 1
+    return TextChange(span, "".join(lines) + (indent if pushes_code_down else ""))
+
+
+def _keeps_margin(old: str, new: str) -> bool:
+    return margin(new) == margin(old) and standins.complaint(neutralise(new)) is None
+
+
 def _ended(cell: str) -> str:
     return cell + ("\r\n" if cell.endswith("\r") else "\n")
 
@@ -88,6 +117,8 @@ def load(stored: Stored) -> Notebook:
     """A notebook in another language has no cells. Raises `SourceError`."""
     try:
         content = json.loads(stored.text) if stored.text.strip() else {"cells": []}
+        if "worksheets" in content and "nbformat" in content:
+            raise SourceError(Phrase("source.old-notebook", {"path": stored.path}))
         cells = [cell for cell in content["cells"] if cell["cell_type"] == "code"]
         sources = tuple("".join(cell.get("source") or "") for cell in cells)
         return Notebook(stored.path, sources if _is_python(content.get("metadata") or {}) else ())
@@ -110,7 +141,7 @@ def dumps(stored: Stored, notebook: Notebook) -> str:
         return text
     for (old, start, end), new in zip(_sources(text), notebook.cells, strict=True):
         if "".join(old or "") != new:
-            pieces += [text[done:start], _in_style_of(text[start:end], new)]
+            pieces += [text[done:start], _in_style_of(text[start:end], "".join(old or ""), new)]
             done = end
     return "".join(pieces) + text[done:]
 
@@ -135,13 +166,24 @@ def _members(text: str, opening: int) -> dict[str, tuple[Any, int, int]]:
     return {key: value for (key, _, _), value in zip(items, items, strict=True)}
 
 
-def _in_style_of(old: str, source: str) -> str:
-    """`source` as JSON: one string, or a list of lines with the layout of `old`."""
-    escaped = old.isascii() and "\\u" in old
-    if not old.startswith("["):
-        return json.dumps(source, ensure_ascii=escaped)
-    inside = old[1:-1]
+def _in_style_of(written: str, old: str, new: str) -> str:
+    """`new` as JSON: one string or a list of lines, laid out and escaped as `old` is `written`."""
+    from torchwise.source.spelling import respelled
+
+    spellings = [each for part in _STRING.findall(written) for each in _CHARACTER.findall(part)]
+    escaped = written.isascii() and not old.isascii()
+    spelt = iter(
+        respelled(old, spellings, new, lambda each: json.dumps(each, ensure_ascii=escaped)[1:-1])
+    )
+
+    def string(text: str) -> str:
+        return '"' + "".join(islice(spelt, len(text))) + '"'
+
+    if not written.startswith("["):
+        return string(new)
+    inside = written[1:-1]
     before, after = inside.removesuffix(inside.lstrip()), inside.removeprefix(inside.rstrip())
+    is_compact = not before and '","' in inside
     # Jupyter ends these lines as `splitlines` does, also at a form feed.
-    lines = (json.dumps(line, ensure_ascii=escaped) for line in source.splitlines(keepends=True))
-    return "[" + before + f",{before or ' '}".join(lines) + after + "]"
+    lines = map(string, new.splitlines(keepends=True))
+    return "[" + before + ("," if is_compact else f",{before or ' '}").join(lines) + after + "]"

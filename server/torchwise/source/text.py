@@ -7,19 +7,22 @@ import codecs
 import contextlib
 import os
 import re
+import signal
 import stat
+import threading
+import tokenize
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
+from torchwise.catalog import system_error
 from torchwise.model import Phrase, Span
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 LARGEST_FILE = 128 * 2**20  # notebooks full of pictures come close
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
-_CODING = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}  # and the bytes in a unit
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -141,9 +144,29 @@ class Stored:
     text: str = field(repr=False)
     encoding: str = "utf-8"
     bom: bool = False
+    data: bytes | None = field(default=None, repr=False)  # where `text` encodes to other bytes
 
     def encode(self, text: str) -> bytes:
-        return (codecs.BOM_UTF8 if self.bom else b"") + text.encode(self.encoding)
+        data = text.encode(self.encoding)
+        if self.data is not None:
+            kept = self._respelled(self.data, text)
+            # In an encoding with shift states, a character's bytes depend on its neighbours.
+            data = kept if kept.decode(self.encoding, "replace") == text else data
+        return (codecs.BOM_UTF8 if self.bom else b"") + data
+
+    def _respelled(self, data: bytes, text: str) -> bytes:
+        from torchwise.source.spelling import respelled
+
+        decoder, spellings, start = codecs.getincrementaldecoder(self.encoding)(), [], 0
+        for end in range(1, len(data) + 1):
+            for _ in decoder.decode(data[end - 1 : end]):
+                spellings.append(data[start:end])
+                start = end
+
+        def spell(character: str) -> bytes:
+            return character.encode(self.encoding, "replace")
+
+        return b"".join(respelled(self.text, spellings, text, spell))
 
 
 def read(path: str | os.PathLike[str]) -> Stored:
@@ -156,9 +179,11 @@ def read(path: str | os.PathLike[str]) -> Stored:
         raise _error("binary", name)
     bom = data.startswith(codecs.BOM_UTF8)
     data = data.removeprefix(codecs.BOM_UTF8)
-    encoding = "utf-8" if bom else _declared_encoding(data)
+    encoding = "utf-8" if bom else _declared_encoding(name, data)
     try:
-        return Stored(name, data.decode(encoding), codecs.lookup(encoding).name, bom)
+        text = data.decode(encoding)
+        is_plain = encoding == "utf-8" or text.encode(encoding, "replace") == data
+        return Stored(name, text, codecs.lookup(encoding).name, bom, None if is_plain else data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise _error("undecodable", name, encoding=encoding, line=line) from None
@@ -179,9 +204,27 @@ def write(stored: Stored, new_text: str) -> None:
     if not os.access(target, os.W_OK):
         raise _error("read-only", stored.path)
     try:
-        _replace(target, data)
+        with _signals_deferred():
+            _replace(target, data)
     except OSError as error:
-        raise _error("unwritable", stored.path, reason=error.strerror or str(error)) from None
+        raise _error("unwritable", stored.path, reason=system_error(error)) from None
+
+
+@contextlib.contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Being stopped in the middle of a write would leave the draft among the user's files."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in names if is_main and hasattr(signal, name)]
+    caught: list[int] = []
+    before = {each: signal.signal(each, lambda sent, _: caught.append(sent)) for each in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for number in caught:
+            signal.raise_signal(number)
 
 
 def _replace(path: str, data: bytes) -> None:
@@ -213,22 +256,18 @@ def _bytes_of(path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read()
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
+        reason = system_error(error) if isinstance(error, OSError) else str(error)
         raise _error("unreadable", path, reason=reason) from None
 
 
-def _declared_encoding(data: bytes) -> str:
-    for line in data[:2048].splitlines()[:2]:
-        if declared := _CODING.match(line):
-            name = declared[1].decode("ascii").lower().replace("_", "-")
-            # Python accepts the suffixes that Emacs adds, such as `utf-8-unix`.
-            return next(
-                (known for known in ("utf-8", "latin-1") if name.startswith(known + "-")), name
-            )
-        if line.strip() and not line.lstrip().startswith(b"#"):
-            break
-    return "utf-8"
+def _declared_encoding(path: str, data: bytes) -> str:
+    # Python itself, unlike `tokenize`, accepts a comment in that encoding above the declaration.
+    lines = (line.decode("ascii", "ignore").encode() for line in data[:2048].splitlines(True))
+    try:
+        return tokenize.detect_encoding(lines.__next__)[0]
+    except SyntaxError as error:
+        raise _error("unknown-encoding", path, encoding=error.msg.rpartition(" ")[2]) from None
 
 
-def _error(name: str, path: str, **values: str | int) -> SourceError:
+def _error(name: str, path: str, **values: str | int | Phrase) -> SourceError:
     return SourceError(Phrase(f"source.{name}", {"path": path, **values}))
