@@ -39,14 +39,16 @@ def _in_processes(work: Callable[[T], R], items: Sequence[T], count: int) -> Ite
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    # A spawned Python imports from its working folder, where the user may keep a `signal.py`.
-    here = os.getcwd()
+    # A spawned Python imports from these two, where the user may keep a `signal.py`.
+    here, search = os.getcwd(), os.environ.pop("PYTHONPATH", None)
     os.chdir(os.path.dirname(os.__file__))
     try:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
         results = pool.map(work, items, chunksize=CHUNK)
     finally:
         os.chdir(here)
+        if search is not None:
+            os.environ["PYTHONPATH"] = search
     try:
         yield from results
     finally:

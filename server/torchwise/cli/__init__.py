@@ -15,8 +15,8 @@ INTERRUPTED = 130
 
 def main(argv: list[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if argv is None else argv) or [""]
-    if name != "run":
-        _leave_working_folder()
+    if name != "run" and argv is None:  # a caller's `sys.path` is its own
+        _import_only_libraries()
     if name not in COMMANDS:
         return _no_command(name)
     # The rest goes on untouched: `run` and `check ... -- ARGS` hand it to the user's script.
@@ -39,11 +39,21 @@ def main(argv: list[str] | None = None) -> int:
     return status
 
 
-def _leave_working_folder() -> None:
-    """`python -m` searches it for imports, and a `yaml.py` of the user's must not run."""
+def _import_only_libraries() -> None:
+    """`python -m`, `PYTHONPATH` and editable installs add folders whose `yaml.py` must not run."""
     home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    if sys.path[0] in ("", os.getcwd()) and os.getcwd() != home:
-        del sys.path[0]
+    standard = os.path.dirname(os.__file__)
+
+    def is_library(folder: str) -> bool:
+        if folder in (home, standard) or not os.path.isdir(folder or "."):
+            return True
+        names = ("site-packages", "dist-packages", "lib-dynload", "DLLs")
+        if os.path.basename(folder) in names or folder == sys.base_prefix:
+            return True
+        listed = os.listdir(folder or ".") if os.access(folder or ".", os.R_OK) else []
+        return any(name.endswith(".dist-info") for name in listed)
+
+    sys.path[:] = filter(is_library, sys.path)
 
 
 def _no_command(word: str) -> int:

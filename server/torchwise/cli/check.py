@@ -82,7 +82,7 @@ def _print(result: Result, form: str, language: Language) -> None:
         output.write_json(formats.as_sarif(result, language))
     elif form == "github":
         for line in formats.as_github(result, language):
-            output.write(line)
+            output.write_verbatim(line)
     else:
         colour = output.wants_colour()
         for finding in result.findings:

@@ -28,7 +28,7 @@ def main(argv: list[str]) -> int:
     except FileNotFoundError:
         return output.fail(_missing(args.file), language)
     except OSError as error:
-        values = {"path": args.file, "reason": error.strerror or str(error)}
+        values = {"path": args.file, "reason": catalog.system_error(error)}
         return output.fail(Phrase("explain.unreadable", values), language)
     if args.format == "json":
         data = explain.to_json(outcome.explanations, language)

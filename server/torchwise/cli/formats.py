@@ -10,7 +10,7 @@ from urllib.parse import quote
 from torchwise import __version__, catalog
 from torchwise.catalog import say
 from torchwise.check.engine import Result
-from torchwise.cli.output import JSON_VERSION
+from torchwise.cli.output import JSON_VERSION, printable
 from torchwise.cli.places import Place, place, shown_path, with_short_path
 from torchwise.model import Finding, Language, Phrase, Span
 
@@ -119,7 +119,7 @@ def as_github(result: Result, language: Language) -> list[str]:
             for fix in finding.fixes[:1]
         ]
         listed = ",".join(f"{name}={_escaped(str(value), ':,')}" for name, value in fields.items())
-        message = _escaped("\n".join(body))
+        message = "%0A".join(_escaped(printable(line)) for line in body)
         lines.append(f"::{GITHUB_LEVELS[finding.severity]} {listed}::{message}")
     return lines
 
@@ -160,4 +160,5 @@ def _sarif_rule(code: str, language: Language) -> Json:
 
 
 def _escaped(text: str, also: str = "") -> str:
-    return "".join(f"%{ord(each):02X}" if each in "%\r\n" + also else each for each in text)
+    escaped = (f"%{ord(each):02X}" if each in "%\r\n" + also else each for each in text)
+    return printable("".join(escaped))

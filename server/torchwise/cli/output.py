@@ -26,7 +26,10 @@ STYLES = {
     "cyan": "1;36",
 }
 SEVERITY_STYLES = {"error": "red", "warning": "yellow", "hint": "cyan"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+# CI runners obey `::error::` at the start of a line, and `##[error]` or `##vso[...]` anywhere.
+_CI_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:.*::)|#(?=#(?:vso|teamcity)?\[)")
+_RAW_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029]|#(?=#(?:vso|teamcity)?\[)")
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,7 +41,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--lang", choices=("en", "zh"), help="default: from the locale")
 
     def error(self, message: str) -> NoReturn:
-        note(f"{self.prog}: {message}")
+        note(f"{self.prog}: {printable(message)}")
         sys.exit(BAD_CALL)
 
 
@@ -54,6 +57,11 @@ def language(chosen: str | None = None) -> Language:
 
 
 def write(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
+    """No text becomes a command to a CI runner."""
+    write_verbatim(_CI_COMMAND.sub(r"\g<0> ", text), stream, end)
+
+
+def write_verbatim(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
     """Prints in UTF-8 where the stream's own encoding cannot hold the text."""
     stream = stream or sys.stdout
     try:
@@ -66,6 +74,7 @@ def write(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
 def write_json(data: object) -> None:
     """Always UTF-8, whatever the console's code page."""
     text = json.dumps(data, ensure_ascii=False, indent=2)
+    text = _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace") + b"\n")
 
@@ -78,12 +87,12 @@ def note(text: str) -> None:
 
 def fail(reason: Phrase, language: Language) -> int:
     """Reports a bad call in one line, and returns its exit status."""
-    note(f"torchwise: {printable(' '.join(say(reason, language).splitlines()))}")
+    note(f"torchwise: {printable(say(reason, language))}")
     return BAD_CALL
 
 
 def printable(text: str) -> str:
-    """A user's text without the control characters that would drive the terminal."""
+    """A user's text on one line, without the control characters that would drive the terminal."""
     return _CONTROL.sub(" ", text)
 
 

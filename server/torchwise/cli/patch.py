@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -38,14 +39,19 @@ def _diff(stored: text.Stored, before: Source, after: Source) -> Iterator[bytes]
     old, new = (_lines(stored, source) for source in (before, after))
     # The tab ends a name that has spaces.
     end = b"\t" if b" " in name else b""
-    for line in difflib.diff_bytes(
-        difflib.unified_diff, old, new, b"a/" + name + end, b"b/" + name + end
-    ):
+    was, now = (_quoted(side + name) + end for side in (b"a/", b"b/"))
+    for line in difflib.diff_bytes(difflib.unified_diff, old, new, was, now):
         if line.endswith(b"\n"):
             yield line
         else:
             yield line + b"\n"
             yield b"\\ No newline at end of file\n"
+
+
+def _quoted(name: bytes) -> bytes:
+    """As git writes a name with a line break or another control character."""
+    escaped = re.sub(rb'[\x00-\x1f\x7f"\\]', lambda found: b"\\%03o" % found[0][0], name)
+    return name if escaped == name else b'"' + escaped + b'"'
 
 
 def _lines(stored: text.Stored, source: Source) -> list[bytes]:

@@ -48,7 +48,7 @@ def main(argv: list[str]) -> int:
         output.write_json(_as_json(result, path, language))
     else:
         blocks = list(_blocks(result, path, language)) or [say(Phrase("shown.none"), language)]
-        output.write(output.printable("\n\n".join(blocks)))
+        output.write("\n\n".join(blocks))
     return 0
 
 
@@ -94,13 +94,13 @@ def _blocks(result: Result, path: str, language: Language) -> Iterator[str]:
     for model in _models(result, path):
         note = model.note
         title = f"{place(note.span, snapshot)}: {say(notes.model_headline(note), language)}"
-        lines = [title, say(model.status, language)]
+        lines = [output.printable(title), output.printable(say(model.status, language))]
         if note.layers:
             lines.append(_table([notes.LAYER_HEADINGS, *notes.layer_rows(note)], language))
         yield "\n".join(lines)
     for step in notes.memory(result.reports, path):
         title = f"{place(step.span, snapshot)}: {say(notes.memory_headline(step), language)}"
-        yield f"{title}\n{_table(notes.memory_rows(step), language)}"
+        yield f"{output.printable(title)}\n{_table(notes.memory_rows(step), language)}"
     for finding in result.findings:
         if finding.severity == "error":  # shapes stop there, so say why
             yield excerpt.render(finding, snapshot, language, colour=False)
@@ -120,7 +120,8 @@ def _tensor_table(tensors: list[TensorNote], snapshot: Snapshot, language: Langu
 
 def _table(rows: Sequence[Row], language: Language) -> str:
     texts = [
-        [each if isinstance(each, str) else say(each, language) for each in row] for row in rows
+        [output.printable(each if isinstance(each, str) else say(each, language)) for each in row]
+        for row in rows
     ]
     widths = [max(map(output.width, column)) for column in zip(*texts, strict=True)]
 
