@@ -1,5 +1,6 @@
-# pre-commit installs a hook into an environment of its own, which has no torch. The dry run then
-# uses the next `python` on PATH, such as the activated one; `args: [--python, PATH]` names another.
+# pre-commit installs a hook into an environment of its own, which has no torch. The dry run uses the
+# project's environment, else the next `python` on PATH, and the hook fails when none has torch.
+# `args: [--python, PATH]` names an interpreter; `args: [--no-dry-run]` runs only the rules.
 - id: torchwise
   name: torchwise
   description: Find PyTorch mistakes without running the code

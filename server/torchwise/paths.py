@@ -29,10 +29,14 @@ def _home() -> Path:
         return Path(tempfile.gettempdir())
 
 
-def write_own_file(path: Path, data: bytes) -> bool:
+def write_own_file(path: Path, data: bytes, private: bool = False) -> bool:
     """Writes atomically. False on a full or read-only disk, where we go on without the file."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
+        if private:
+            for folder in (path.parent.parent, path.parent):
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+            partial.touch(0o600)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(data)
         partial.replace(path)

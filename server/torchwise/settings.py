@@ -85,7 +85,7 @@ def load(folder: str) -> Settings | None:
     try:
         text = read_loosely(path)
     except OSError as error:
-        raise _error("unreadable", path, reason=error.strerror or "") from None
+        raise _error("unreadable", path, reason=catalog.system_error(error)) from None
     if "torchwise" not in text.lower():  # another tool's broken settings are not our business
         return None
     try:

@@ -5,7 +5,6 @@ import pytest
 from support.projects import write
 from torchwise import settings
 from torchwise.catalog import problems, say
-from torchwise.check import launch
 from torchwise.check.project import Projects
 from torchwise.settings import Settings, SettingsError
 
@@ -118,28 +117,3 @@ def test_the_root_lies_above_a_package_and_outside_the_environment_around_it(tmp
     assert Projects().of_folder(str(tmp_path / "x/pkg/sub")).root == str(tmp_path / "x")
     assert Projects().of_folder(str(tmp_path / "repo/tools")).root == str(tmp_path / "repo")
     assert Projects().of_folder(str(tmp_path / inside)).root.endswith("site-packages")
-
-
-def test_launch_json_gives_arguments(tmp_path):
-    text = """{ // comments and trailing commas are allowed
-      "configurations": [
-        {"program": "${file}", "args": ["other.py"]},
-        {"program": "${workspaceFolder}/train.py", "args": ["--url", "http://a/*b*/,]",], /* x */},
-        {"program": "train.py", "args": ["--second"]},
-        {"module": "tools.fit", "args": "--name 'a b'"},
-        {"module": "torch.distributed.run", "args": ["--nproc_per_node=2", "ddp.py", "-b", 4]},
-        {"program": "ask.py", "args": "${command:pickArgs}"},
-        7,
-      ]}"""
-    scripts = dict.fromkeys(("train.py", "tools/fit.py", "ddp.py", "ask.py", "other.py"), "")
-    write(tmp_path, {".vscode/launch.json": codecs.BOM_UTF8 + text.encode(), **scripts})
-    assert launch.script_arguments(str(tmp_path)) == {
-        str(tmp_path / "train.py"): ("--url", "http://a/*b*/,]"),
-        str(tmp_path / "tools/fit.py"): ("--name", "a b"),
-        str(tmp_path / "ddp.py"): ("-b", "4"),
-    }
-
-
-@pytest.mark.parametrize("text", ["", "[]", '{"configurations": 3}', "{", "[" * 5000], ids=len)
-def test_a_broken_launch_json_gives_none(tmp_path, text):
-    assert launch.script_arguments(str(write(tmp_path, {".vscode/launch.json": text}))) == {}

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Collection
@@ -20,6 +21,9 @@ T = TypeVar("T")
 VERSION = 1
 DAY = 24 * 3600
 KEPT_DAYS = 30
+MARKER = ".torchwise-pruned"
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}|\.[0-9a-f]{32}\.[0-9a-f]{8}")  # or that of its draft
+_ENTRY_START = re.compile(rb'[0-9a-f]{32}\n\{"version":\d+,"build":')
 
 
 def digest(data: bytes | str) -> str:
@@ -45,7 +49,8 @@ class Cache(Generic[T]):
         if self._folder:
             entry = {"version": VERSION, "build": _build(), "value": codec.encode(value)}
             body = json.dumps(entry, separators=(",", ":")).encode()
-            paths.write_own_file(self._folder / digest(key), digest(body).encode() + b"\n" + body)
+            data = digest(body).encode() + b"\n" + body
+            paths.write_own_file(self._folder / digest(key), data, private=True)
 
     def keep_only(self, keys: Collection[str]) -> None:
         """Frees the memory of all other values."""
@@ -69,15 +74,31 @@ class Cache(Generic[T]):
 def disk_folder() -> Path:
     """Where results go. Once a day it loses those of projects not checked for a month."""
     folder = paths.cache_folder() / "checks"
-    marker = folder / "pruned"
+    marker = folder / MARKER
     with contextlib.suppress(OSError):
-        if marker.exists() and marker.stat().st_mtime > time.time() - DAY:
-            return folder
-        paths.write_own_file(marker, b"")
-        for entry in folder.iterdir():
-            if entry.stat().st_mtime < time.time() - KEPT_DAYS * DAY:
-                entry.unlink()
+        if not marker.exists() or marker.stat().st_mtime < time.time() - DAY:
+            paths.write_own_file(marker, b"", private=True)
+            _prune(folder)
     return folder
+
+
+def _prune(folder: Path) -> None:
+    """Touches only our own files: `TORCHWISE_CACHE_DIR` may name a folder that holds others."""
+    for entry in filter(_is_entry, folder.iterdir()):
+        if entry.stat().st_mtime < time.time() - KEPT_DAYS * DAY:
+            entry.unlink()
+        else:
+            entry.chmod(0o600)  # earlier releases left them readable by all
+
+
+def _is_entry(path: Path) -> bool:
+    if not _ENTRY_NAME.fullmatch(path.name) or path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return bool(_ENTRY_START.match(file.read(64)))
+    except OSError:
+        return False
 
 
 @cache

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 
 from torchwise.check.project import Matcher, ancestors, matcher
@@ -11,6 +11,7 @@ from torchwise.check.project import Matcher, ancestors, matcher
 SUFFIXES = (".py", ".ipynb")
 SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
 ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+MOST_COUNTED = 1000  # entries of one folder, so that a single one cannot end a search
 
 
 def is_notebook(path: str) -> bool:
@@ -22,18 +23,22 @@ def source_files(
     excludes: Callable[[str, bool], bool],
     most_entries: int | None = None,
     on_unreadable: Callable[[str, OSError], None] = lambda folder, error: None,
+    on_unvisited: Callable[[str], None] = lambda folder: None,
 ) -> Iterator[str]:
-    """Shallow files first, so that a walk which `most_entries` ends has seen the scripts."""
-    pending = deque([(top, _inherited_ignores(top))])
+    """Shallow, uncrowded folders first, so that `most_entries` cuts off data before scripts."""
+    pending = [(0, top, _inherited_ignores(top))]
     seen = 0
-    while pending and (most_entries is None or seen < most_entries):
-        folder, ignores = pending.popleft()
+    while pending:
+        crowd, folder, ignores = heapq.heappop(pending)
+        if most_entries is not None and seen >= most_entries:
+            on_unvisited(folder)
+            continue
         try:
             entries = _entries(folder)
         except OSError as error:
             on_unreadable(folder, error)
             continue
-        seen += len(entries)
+        seen += min(len(entries), MOST_COUNTED)
         if folder != top and not ENVIRONMENT_MARKERS.isdisjoint(entries):
             continue
         if ".git" in entries:
@@ -49,7 +54,7 @@ def source_files(
             if _is_ignored(path, is_folder, ignores) or excludes(path, is_folder):
                 continue
             if is_folder:
-                pending.append((path, ignores))
+                heapq.heappush(pending, (crowd + len(entries), path, ignores))
             else:
                 yield path
 

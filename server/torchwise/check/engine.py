@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from torchwise.catalog import system_error
 from torchwise.check import discovery, environments, interpreter, merge
 from torchwise.check.cache import Cache, disk_folder
 from torchwise.check.inspection import Inspection, Job, inspect_all
@@ -71,9 +72,10 @@ class Engine:
         self._named = [os.path.abspath(path) for path in paths]
         self._unreadable: list[Notice] = []  # folders
         self._targets: dict[tuple[Project, Interpreter], list[str]] = defaultdict(list)
-        for path in dict.fromkeys(each for named in self._named for each in self._files(named)):
-            if not (project := projects.of_file(path)).excludes(path):
-                self._targets[project, self._interpreter(project, path)].append(path)
+        found = (each for named in self._named for each in self._files(named))
+        for path in _once_each(each for each in found if not projects.of_file(each).excludes(each)):
+            project = projects.of_file(path)
+            self._targets[project, self._interpreter(project, path)].append(path)
 
     def check(self, changed: Mapping[str, Source] | None = None) -> Result:
         result = Result(Snapshot(changed), notices=list(self._unreadable))
@@ -87,7 +89,9 @@ class Engine:
             if inspection.repaired is not None:
                 result.snapshot.repaired[path] = inspection.repaired
             if inspection.partial:
-                result.notices.append(_partly(path, inspection.partial))
+                result.notices.append(
+                    _partly(path, _in_cell(inspection.partial, path, result.snapshot))
+                )
         for (project, chosen), targets in self._targets.items():
             if project.settings.dry_run:
                 readable = [path for path in targets if path in inspections]
@@ -127,7 +131,7 @@ class Engine:
         return [path]
 
     def _note_unreadable(self, folder: str, error: OSError) -> None:
-        values = {"path": folder, "reason": error.strerror or str(error)}
+        values = {"path": folder, "reason": system_error(error)}
         self._unreadable.append(Notice(Phrase("source.unreadable", values), folder))
 
     def _interpreter(self, project: Project, path: str) -> Interpreter:
@@ -156,7 +160,7 @@ class Engine:
     ) -> None:
         # Imported here to keep `--no-dry-run` quick.
         from torchwise.check import entries
-        from torchwise.check.dryruns import DryRuns, request_for
+        from torchwise.check.dryruns import DryRuns, entries_of, request_for
         from torchwise.check.index import Index
         from torchwise.dryrun import Unavailable
 
@@ -169,11 +173,21 @@ class Engine:
                 raise Unavailable(chosen.problem)
             requests = [request_for(path, project, snapshot, self._notes) for path in paths]
             return self._dry_runs[chosen].run(
-                requests, snapshot, partial(self._progress, "dry-run")
+                requests,
+                snapshot,
+                partial(self._progress, "dry-run"),
+                entries_of(graph, project, snapshot),
             )
 
+        index = Index(project)
+        graph = index.graph(targets, snapshot)
+        may_be_imported = (
+            graph.leads_to_torch(each) and not graph.is_script(each) for each in targets
+        )
+        if index.is_cut_short and project.folder not in self._named and any(may_be_imported):
+            _note(result, Phrase("check.search-cut-short", {"path": project.folder}))
         try:
-            reports = entries.cover(Index(project).graph(targets, snapshot), targets, run)
+            reports = entries.cover(graph, targets, run)
         except Unavailable as error:
             for reason in filter(None, (error.reason, chosen.passed_over)):
                 _note(result, reason)
@@ -189,6 +203,29 @@ class Engine:
 def _note(result: Result, message: Phrase) -> None:
     if Notice(message) not in result.notices:
         result.notices.append(Notice(message))
+
+
+def _in_cell(reason: Phrase, path: str, snapshot: Snapshot) -> Phrase:
+    """A notebook's reader knows cells, and not the lines of the script that they make."""
+    number = reason.values.get("line")
+    cell, line = snapshot.cell_line(path, number) if isinstance(number, int) else (None, 0)
+    if not cell:
+        return reason
+    moved = Phrase(reason.key, {**reason.values, "line": line})
+    return Phrase("source.in-cell", {"cell": cell, "reason": moved})
+
+
+def _once_each(paths: Iterable[str]) -> list[str]:
+    """A file that links also lead to counts once, by its own name where that is among them."""
+    real_folder = cache(os.path.realpath)
+    by_file: dict[str, str] = {}
+    for path in paths:
+        folder, name = os.path.split(path)
+        if os.path.islink(path):
+            by_file.setdefault(os.path.normcase(os.path.realpath(path)), path)
+        else:
+            by_file[os.path.normcase(os.path.join(real_folder(folder), name))] = path
+    return list(by_file.values())
 
 
 def _partly(path: str, reason: Phrase) -> Notice:

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from torchwise import toml
+from torchwise.check.discovery import ENVIRONMENT_MARKERS
 from torchwise.check.project import ancestors
 from torchwise.settings import FILE_NAME, read_loosely
 
-MARKERS = ("pyvenv.cfg", "conda-meta")
 USUAL_NAMES = (".venv", "venv", ".conda", "env", ".env")
 CONDA_FILES = ("environment.yml", "environment.yaml")
 CONDA_INSTALLS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".conda")
@@ -38,7 +38,7 @@ def python_in(environment: str) -> str:
 
 
 def is_environment(folder: str) -> bool:
-    return any(os.path.exists(os.path.join(folder, name)) for name in MARKERS)
+    return any(os.path.exists(os.path.join(folder, name)) for name in ENVIRONMENT_MARKERS)
 
 
 def starts_search(folder: str) -> bool:

@@ -23,6 +23,7 @@ class Index:
         self._written: set[str] = set()
         self._graph: ImportGraph | None = None
         self._listed = False
+        self.is_cut_short = False  # the project has files that the search did not get to
 
     def forget(self, path: str) -> None:
         """For a file that was written, made or removed."""
@@ -52,5 +53,11 @@ class Index:
 
     def _list(self) -> list[str]:
         project = self._project
-        found = discovery.source_files(project.folder, project.excludes, MOST_FOLDER_ENTRIES)
-        return list(found)[:MOST_FILES]
+        unvisited: list[str] = []
+        found = list(
+            discovery.source_files(
+                project.folder, project.excludes, MOST_FOLDER_ENTRIES, on_unvisited=unvisited.append
+            )
+        )
+        self.is_cut_short = bool(unvisited) or len(found) > MOST_FILES
+        return found[:MOST_FILES]

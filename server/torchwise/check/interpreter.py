@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from torchwise import isolation
+from torchwise.catalog import system_error
 from torchwise.check import environments, trust
 from torchwise.check.project import is_within
 from torchwise.model import Phrase
@@ -101,7 +102,7 @@ def probe(python: str) -> Interpreter:
         )
         torch, version, stamp = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError) as error:
-        reason = getattr(error, "strerror", None) or Phrase("check.not-python")
+        reason = system_error(error) if isinstance(error, OSError) else Phrase("check.not-python")
         if isinstance(error, subprocess.TimeoutExpired):
             reason = Phrase("check.timed-out", {"seconds": PROBE_SECONDS})
         problem = Phrase("worker.no-interpreter", {"python": python, "reason": reason})

@@ -35,12 +35,6 @@ def arguments(script: str) -> tuple[str, ...]:
     return next((words for words in for_current_file if _may_take(script, words)), ())
 
 
-def script_arguments(folder: str) -> dict[str, tuple[str, ...]]:
-    """For each script under `folder` that has any."""
-    scripts = map(str, Path(folder).rglob("*.py") if _configurations(folder) else ())
-    return {script: words for script in scripts if (words := arguments(script))}
-
-
 def _configurations(folder: str) -> list[Configuration]:
     try:
         return _parsed(read_loosely(os.path.join(folder, ".vscode", "launch.json")))

@@ -21,7 +21,9 @@ class Project:
     folder: str  # where the settings' patterns start; `root` lies above it if it is a package
 
     def arguments(self, script: str) -> tuple[str, ...]:
-        return self._arguments.get(os.path.normcase(script), ())
+        if (chosen := self._arguments.get(os.path.normcase(script))) is not None:
+            return chosen
+        return launch.arguments(script) if self.settings.use_launch_json else ()
 
     def excludes(self, path: str, is_folder: bool = False) -> bool:
         return self._excludes(path, is_folder) is True
@@ -38,8 +40,7 @@ class Project:
 
     @cached_property
     def _arguments(self) -> dict[str, tuple[str, ...]]:
-        launched = launch.script_arguments(self.folder) if self.settings.use_launch_json else {}
-        chosen = {**launched, **self.settings.script_arguments}
+        chosen = self.settings.script_arguments
         return {os.path.normcase(script): words for script, words in chosen.items()}
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchwise import codec, isolation
+from torchwise.catalog import system_error
 from torchwise.doctor.facts import Installation
 from torchwise.model import Phrase
 
@@ -27,7 +28,7 @@ def inspect(python: str, seconds: float = SECONDS) -> Installation:
     try:
         output, status = _run_probe(python, seconds)
     except OSError as error:
-        raise ProbeError(python, error.strerror or str(error)) from None
+        raise ProbeError(python, system_error(error)) from None
     _, mark, last = output.rpartition(_MARK)
     if not mark:
         raise ProbeError(python, Phrase("check.not-python"))

@@ -13,7 +13,8 @@ import time
 from typing import IO, Any
 
 from torchwise import codec, isolation
-from torchwise.dryrun import datafiles
+from torchwise.catalog import system_error
+from torchwise.dryrun import datafiles, error_log
 from torchwise.dryrun.report import Cancelled, Report, Request, TorchInfo, Unavailable
 from torchwise.model import Phrase
 
@@ -51,7 +52,7 @@ class _Worker:
             )
         except OSError as error:
             self._folder.cleanup()
-            values = {"python": python, "reason": error.strerror or str(error)}
+            values = {"python": python, "reason": system_error(error)}
             raise Unavailable(Phrase("worker.no-interpreter", values)) from error
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
@@ -166,7 +167,9 @@ class DryRunner:
             self._stop()
         if message.get("cancelled"):
             raise Cancelled
-        return codec.decode(Report, message["report"])
+        report = codec.decode(Report, message["report"])
+        error_log.append(request, report)
+        return report
 
     def __enter__(self) -> DryRunner:
         return self
