@@ -17,6 +17,7 @@ from .tensors.facts import CONFUSED, Facts, Memory, facts_of, tensors_in
 from .values import is_unknown, settled
 
 LAST_DIMS = 4
+HANDOVERS = ("detach", "data", "cpu")  # what they change shows in the users of their result
 Description = tuple[Optional[str], ...]  # None where the dry run only guessed
 # They cannot pass a value on, so leaving them out hides no use of an edit.
 INERT = (ast.Raise, ast.Pass, ast.Break, ast.Continue, ast.Import, ast.ImportFrom, ast.Global)
@@ -30,6 +31,7 @@ class Recording:
         self.loaded: set[ast.AST] = set()
         self.guessed: set[Site] = set()
         self.first_named: dict[Memory, Site] = {}
+        self.operations: dict[object, dict[Site, int]] = {}
         self.has_gap = False
 
 
@@ -54,7 +56,7 @@ def _describe(facts: Facts) -> Description:
     )
 
 
-def _observe(role: str | None, value: Any, written: bool = False) -> None:
+def _observe(role: str, value: Any, written: bool = False, edges: str | None = None) -> None:
     frame = next((each for each in run.frames() if not each.source.installed), None)
     if frame is None or frame.statement is None:
         return
@@ -64,7 +66,7 @@ def _observe(role: str | None, value: Any, written: bool = False) -> None:
             facts = facts_of(each)
             # Aliasing shows only in writes: which variable does this one change?
             target = recording.first_named.get(facts.memory) if written else None
-            description = (role, *_describe(facts))
+            description = (role, edges, *_describe(facts))
             recording.observations.add((frame.site(frame.statement), description, target))
 
 
@@ -96,13 +98,20 @@ def _operated(call: Call, result: Any) -> None:
         return
     given = [each for each in tensors_in(call.given) if not nn.parameter.is_lazy(each)]
     operands = [facts_of(each) for each in given]
-    named = run.state(Recording).first_named
+    recording = run.state(Recording)
+    named = recording.first_named
     if call.name == "reshape" and syntax.last_name(call.site.callee.node).startswith("view"):
         # A `view` that failed goes on as a copy, but was meant to share its memory.
         for each in tensors_in(result) if operands[0].memory in named else ():
             named[facts_of(each).memory] = named[operands[0].memory]
-    edges = [each.requires_grad for each in operands]
-    _observe(_sure(edges, any(each.grad_guessed for each in operands)), result)
+    if call.name not in HANDOVERS:
+        name = call.name.replace("view", "reshape")
+        # Its place in the statement, which an edit's new text does not shift.
+        alike = recording.operations.setdefault((run.frame.statement, name), {})
+        edges = [each.requires_grad for each in operands]
+        is_guess = any(each.grad_guessed for each in operands)
+        role = f"{name} {alike.setdefault(call.site, len(alike))}"
+        _observe(role, result, edges=_sure(edges, is_guess))
     for tensor, facts in zip(given, operands):
         if facts.memory.writes and facts.memory.writes[-1][1].call is call:
             _observe("written", tensor, written=True)
@@ -112,6 +121,18 @@ def _operated(call: Call, result: Any) -> None:
 def _may_be_written(call: Call) -> None:
     if run.request["trace"]:
         _observe("written", call.given, written=True)
+
+
+@on("discard")
+def _called_for_its_effect(value: Any, site: Site) -> None:
+    if run.request["trace"] and syntax.last_name(site.callee.node).endswith("_"):
+        _observe("written", value, written=True)
+
+
+@on("backward")
+def _graph_walked(record: Any) -> None:
+    if run.request["trace"] and record.is_whole:
+        _observe("loss", record.loss, edges=f"{len(record.leaves)} {len(record.saved)}")
 
 
 @on("gap")
