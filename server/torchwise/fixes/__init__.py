@@ -7,11 +7,11 @@ from collections.abc import Callable
 from torchwise.fixes import arguments, expressions, statements
 from torchwise.fixes.draft import Draft, FixError
 from torchwise.fixes.ignoring import ignore
-from torchwise.fixes.templates import hole, with_holes_moved
+from torchwise.fixes.templates import hole
 from torchwise.model import Edit, Fix
 from torchwise.source.text import Document, TextChange, apply
 
-__all__ = ["FixError", "TextChange", "apply", "changes", "hole", "ignore", "with_holes_moved"]
+__all__ = ["FixError", "TextChange", "apply", "changes", "hole", "ignore"]
 
 
 def changes(fix: Fix, text_of: Callable[[str], str]) -> dict[str, list[TextChange]]:

@@ -16,6 +16,8 @@ from torchwise.source.outline import Outline
 from torchwise.source.parse import parse, with_blank_bom
 from torchwise.source.text import Document, TextChange, apply
 
+_ECHOED = re.compile(r"[^{}]*[^=!<>{}]=\s*[}!:]")
+
 
 class FixError(Exception):
     """The fix cannot be applied, and nothing has changed; `reason` says why."""
@@ -137,6 +139,16 @@ class Draft:
     def delete(self, start: int, end: int) -> None:
         self._add(start, end, "", (Rank.PREFIX, 0))
 
+    def import_after(self, anchor: ast.stmt, statement: str) -> None:
+        start, end = self.offsets(anchor)
+        line = self.logical_line(start)
+        if (start, end) == (line.start, line.end):
+            end, text = line.stop, self.newline + self.indentation(line) + statement
+        else:
+            text = f"; {statement}"
+        if _Change(end, end, text, (Rank.IMPORT, 0)) not in self._changes:
+            self.insert(end, text, Rank.IMPORT)
+
     def has_insertion_at(self, offset: int) -> bool:
         return any(change.start == change.end == offset for change in self._changes)
 
@@ -150,7 +162,30 @@ class Draft:
 
     def _add(self, start: int, end: int, text: str, order: tuple[int, int]) -> None:
         if text or start < end:
-            self._changes.append(_Change(start, end, text, order))
+            self._changes.append(_Change(start, end, self._for_any_python(text, start), order))
+
+    def _for_any_python(self, code: str, offset: int) -> str:
+        """Before Python 3.12, code in an f-string cannot hold that string's quotes."""
+        if self.masked[offset - 1 : offset + 1] != '""':
+            return code
+        line = self.document.position(offset)[0]
+        parts = (x for each in self.outline.statements_on(line) for x in self.outline.parts(each))
+        for node in parts:
+            if isinstance(node, ast.JoinedStr) and offset in range(*self._offsets(node)):
+                break
+        else:
+            return code
+        start, end = self._offsets(node)
+        if _ECHOED.match(self.text, offset, end):  # `f"{x=}"` prints the code itself
+            raise FixError("breaks-syntax", line)
+        opening = next(
+            each for each in tokens.TOKEN.finditer(self.text, start) if each.end() > offset
+        )
+        used, free = ('"', "'") if opening[0][0] == '"' else ("'", '"')
+        is_nested = self.text.count(free, self.text.rfind("{", start, offset), offset) % 2
+        if re.search(r"[\\\n#]", code) or (used in code and (free in code or is_nested)):
+            raise FixError("breaks-syntax", line)
+        return code.replace(used, free)
 
     def finish(self) -> list[TextChange]:
         joined = self._joined_changes()

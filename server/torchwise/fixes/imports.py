@@ -6,7 +6,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from torchwise.fixes.draft import Draft, Rank
 from torchwise.source.names import Binding
@@ -43,6 +43,9 @@ def spell(draft: Draft, module: str, name: str, place: ast.AST) -> str:
         for local, meaning, statement in _ways_to_import(module, name)
         if _is_free(draft, local, meaning, place)
     )
+    if late := _late_import(draft, module, place):
+        draft.import_after(late, statement)
+        return local + wanted[len(meaning) :]
     draft.imported[local] = meaning
     if statement not in draft.import_statements:
         draft.import_statements.add(statement)
@@ -112,13 +115,38 @@ def _is_free(draft: Draft, local: str, meaning: str, place: ast.AST) -> bool:
     return same and draft.imported.get(local, meaning) == meaning
 
 
+def _late_import(draft: Draft, module: str, place: ast.AST) -> ast.stmt | None:
+    """The import to follow where the file's first ones would load a library earlier than now.
+
+    The lines between may prepare it, as by setting `os.environ` or `sys.path`.
+    """
+    if _is_standard(module):
+        return None
+    outline, root = draft.outline, module.partition(".")[0]
+    have_run = [each for each in draft.names.imports if _has_run(draft, Binding(each), place)]
+    loading = [each for each in have_run if root in _packages(each)]
+    at_the_top = [each for each in have_run if outline.parent(each) is outline.tree]
+    anchor = min(loading, key=lambda each: each not in at_the_top, default=None)
+    anchor = anchor or max(at_the_top, key=draft.offsets, default=None)
+    return None if anchor in _first_imports(outline.tree.body) else anchor
+
+
+def _packages(statement: ast.Import | ast.ImportFrom) -> set[str]:
+    is_plain = isinstance(statement, ast.Import)
+    modules = [each.name for each in statement.names] if is_plain else [_module(statement)]
+    return {each.partition(".")[0] for each in modules}
+
+
+def _first_imports(statements: list[ast.stmt]) -> list[ast.stmt]:
+    return list(takewhile(_is_import, dropwhile(lambda each: not _is_import(each), statements)))
+
+
 def _add(draft: Draft, statement: str, module: str, place: ast.AST) -> None:
     body = draft.outline.tree.body
     top = [child for _, child in draft.outline.ancestors(place)][-1]
     use = draft.logical_line(draft.offsets(top)[0]).begin
     above = [each for each in body if draft.offsets(each)[0] < use]
-    first = next((index for index, each in enumerate(above) if _is_import(each)), len(above))
-    group = list(takewhile(_is_import, above[first:]))
+    group = _first_imports(above)
     standard = _is_standard(module)
     leading = [each for each in group if not standard or _is_standard(_module(each))]
     if leading:

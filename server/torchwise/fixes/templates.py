@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torchwise.fixes import imports
@@ -20,13 +19,6 @@ _SLOT = re.compile(r"\$(?:0|\{(\d+):(\d+)-(\d+):(\d+)\}|\{([\w.]+):([\w.]*)\})")
 def hole(span: Span) -> str:
     """Stands in `Edit.code` for the expression at `span` of the same file, as `$0` does."""
     return f"${{{span.line}:{span.column}-{span.end_line}:{span.end_column}}}"
-
-
-def with_holes_moved(code: str, path: str, move: Callable[[Span], Span]) -> str:
-    def moved(slot: re.Match[str]) -> str:
-        return hole(move(_span_of(slot, path))) if slot[1] else slot[0]
-
-    return _SLOT.sub(moved, code)
 
 
 def _span_of(slot: re.Match[str], path: str) -> Span:
