@@ -7,24 +7,27 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from torchwise.check.sharing import is_shared
 from torchwise.explain.workspace import File
 from torchwise.fixes import hole
 from torchwise.model import Edit, Fix, Phrase
 from torchwise.rules.kit import argument
+from torchwise.source.outline import Outline
 from torchwise.source.parse import parse
 from torchwise.source.text import Document
+from torchwise.source.writes import is_result_written_to
 
 
 @dataclass(frozen=True)
 class _Site:
     document: Document
-    tree: ast.Module
+    outline: Outline
     line: int
     slots: dict[str, str]
 
     def nodes(self) -> Iterator[ast.expr]:
         """The expressions that touch the failing line."""
-        for node in ast.walk(self.tree):
+        for node in ast.walk(self.outline.tree):
             if isinstance(node, ast.expr) and node.lineno <= self.line <= (node.end_lineno or 0):
                 yield node
 
@@ -45,7 +48,7 @@ def for_failure(code: str, file: File, slots: dict[str, str]) -> tuple[Fix, ...]
     if code not in _FIXERS:
         return ()
     document = Document(file.path, file.text)
-    fix = _FIXERS[code](_Site(document, parse(document).tree, file.line, slots))
+    fix = _FIXERS[code](_Site(document, Outline(parse(document)), file.line, slots))
     return (fix,) if fix else ()
 
 
@@ -64,6 +67,13 @@ def _renamed(old: str, new: str) -> Callable[[_Site], Fix | None]:
         return _fix("rename", Edit("rename", site.document.span(call.func), name=new), name=new)
 
     return fixer
+
+
+def _reshape(site: _Site) -> Fix | None:
+    """A write into the copy that `reshape` makes would be lost."""
+    call = site.call("view")
+    is_lost = call and is_result_written_to(site.outline, call)
+    return None if is_lost else _renamed("view", "reshape")(site)
 
 
 def _before_numpy(site: _Site) -> Fix | None:
@@ -88,14 +98,17 @@ def _appended(function: str, position: int, name: str, call: str) -> Callable[[_
 
 
 def _scalar_item(site: _Site) -> Fix | None:
-    found = [
-        x
-        for x in site.nodes()
-        if isinstance(x, ast.Subscript) and ast.unparse(x).endswith(".data[0]")
-    ]
-    if len(found) != 1 or not isinstance(data := found[0].value, ast.Attribute):
+    """Each `x.data[0]` of the line, if they are all of one `x`."""
+    found = {}
+    for node in site.nodes():
+        match node:
+            case ast.Subscript(ast.Attribute(tensor, "data"), ast.Constant(0)):
+                found[site.document.span(node)] = tensor
+    if len(set(map(ast.unparse, found.values()))) != 1:
         return None
-    return site.replaced(found[0], f"{hole(site.document.span(data.value))}.item()", "item")
+    codes = {span: f"{hole(site.document.span(each))}.item()" for span, each in found.items()}
+    edits = tuple(Edit("replace", span, code) for span, code in codes.items())
+    return Fix(Phrase("explain.fix-item"), safe=False, edits=edits)
 
 
 def _map_location(site: _Site) -> Fix | None:
@@ -134,7 +147,7 @@ def _in_features(site: _Site) -> Fix | None:
         if isinstance(layer, ast.Call) and ast.unparse(layer.func).rpartition(".")[2] == "Linear"
         if (size := _argument(layer, 0, "in_features")) and str(_product(size)) == expected
     ]
-    if len(sizes) != 1:
+    if len(sizes) != 1 or is_shared(site.document.path):
         return None
     return site.replaced(sizes[0], actual, "in-features", size=actual)
 
@@ -142,10 +155,10 @@ def _in_features(site: _Site) -> Fix | None:
 def _enclosing_class(site: _Site) -> ast.AST:
     classes = [
         node
-        for node in ast.walk(site.tree)
+        for node in ast.walk(site.outline.tree)
         if isinstance(node, ast.ClassDef) and node.lineno <= site.line <= (node.end_lineno or 0)
     ]
-    return classes[-1] if classes else site.tree
+    return classes[-1] if classes else site.outline.tree
 
 
 def _product(node: ast.expr) -> int:
@@ -173,5 +186,5 @@ _FIXERS: dict[str, Callable[[_Site], Fix | None]] = {
     "scalar-indexed": _scalar_item,
     "state-dict-nested": _nested_entry,
     "state-dict-prefix": _strip_prefix,
-    "view-not-contiguous": _renamed("view", "reshape"),
+    "view-not-contiguous": _reshape,
 }

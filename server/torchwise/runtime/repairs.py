@@ -6,12 +6,15 @@ import ast
 import math
 from collections.abc import Iterator
 
+from torchwise.check.sharing import is_shared
 from torchwise.model import Edit, Fix, Phrase, Span
+from torchwise.rules.kit import argument
 from torchwise.runtime import layers
 from torchwise.runtime.flow import Flow, Source
 from torchwise.runtime.operands import Operand
 from torchwise.runtime.record import Crash, Layer, Value
 from torchwise.runtime.scripts import Scripts
+from torchwise.source.writes import is_result_written_to
 
 # For a code: the layer's first parameter, which must equal a dimension of its input.
 SIZES = {
@@ -44,9 +47,11 @@ def repairs(
 
 def _reshape(running: Source) -> Iterator[Fix]:
     match running.node:
-        case ast.Call(ast.Attribute(attr="view") as method):
+        case ast.Call(ast.Attribute(attr="view") as method) as call:
+            if is_result_written_to(running.script.outline, call):
+                return  # the write would go into a copy
             edit = Edit("rename", running.script.span(method), name="reshape")
-            yield Fix(Phrase("run.reshape"), safe=True, edits=(edit,))
+            yield Fix(Phrase("run.reshape"), safe=False, edits=(edit,))
 
 
 def _drop_last(flow: Flow) -> Iterator[Fix]:
@@ -86,7 +91,16 @@ def _resize(layer: Layer, setting: str, flow: Flow, scripts: Scripts) -> Iterato
     if size is None or not found or not found.is_sure or _builds_others(layer, found.source):
         return
     source = found.source
-    edit = Edit("set-argument", source.script.span(source.node), str(size), setting, position=0)
+    span = source.script.span(source.node)
+    # A name may stand for a setting, which a number in its place would switch off.
+    written = argument(source.node, setting, 0) if isinstance(source.node, ast.Call) else None
+    if (
+        not written
+        or any(isinstance(x, ast.Name) for x in ast.walk(written))
+        or is_shared(span.path)
+    ):
+        return
+    edit = Edit("set-argument", span, str(size), setting, position=0)
     yield Fix(Phrase("run.set", {"name": setting, "value": size}), safe=False, edits=(edit,))
 
 
