@@ -209,7 +209,7 @@ def test_find_loader_gets_its_import():
 
 
 def test_a_migration_to_a_recent_api_is_safe_only_on_a_known_version():
-    text = IMPORTS + "torch.cuda.amp.autocast()\n"
+    text = IMPORTS + "torch.get_autocast_gpu_dtype()\n"
     assert fixed(text, torch=None, unsafe=False) == text
     assert fixed(text, torch="2.3", unsafe=True) == text
     assert fixed(text, torch="2.4", unsafe=False) != text

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from torchwise.rules.kit import File, Flag, hint, kinds, on_method, patterns, phrase, safe
+from torchwise.rules.kit import File, Flag, hint, kinds, on_method, patterns, phrase, safe, unsafe
 from torchwise.rules.kit.file import word_of
 
 _READS = ("T.data.numpy()", "T.data.cpu().numpy()", "T.data.item()", "T.data.cpu().item()")
+_PACKING = {"pack_sequence", "pack_padded_sequence", "PackedSequence"}
 
 
 @on_method("legacy-data-attribute", {"numpy", "item"}, when={"data"})
@@ -21,7 +22,8 @@ def check(file: File, call: ast.Call, _: ast.Attribute) -> Iterator[Flag]:
             tail = "" if pattern.endswith("item()") else ".detach()"
             edit = file.edit("replace", data, file.hole(tensor) + tail)
             title = phrase("use", code=tail) if tail else phrase("remove", code=".data")
-            yield hint(data, phrase("data-attribute", tensor=file.quote(tensor)), safe(title, edit))
+            fix = (safe if kinds.is_tensor(file, tensor, True) else unsafe)(title, edit)
+            yield hint(data, phrase("data-attribute", tensor=file.quote(tensor)), fix)
 
 
 def _is_tensor(file: File, node: ast.expr) -> bool:
@@ -35,5 +37,7 @@ def _is_tensor(file: File, node: ast.expr) -> bool:
     scope = file.outline.scope(node)
     if any(word_of(each) == node.id and file.outline.scope(each) is scope for each in receivers):
         return True
+    if not file.words.isdisjoint(_PACKING):
+        return False
     made = kinds.origins(file, node)
     return all(isinstance(each, ast.Call) and kinds.is_module(file, each.func) for each in made)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from torchwise.model import Fix
-from torchwise.rules.kit import File, Flag, argument, constant, hint, on_word, phrase, safe
+from torchwise.rules.kit import File, Flag, argument, constant, hint, on_word, phrase, unsafe
 from torchwise.rules.kit.guards import is_guarded
 
 # What `pretrained=True` loaded, which is often not today's default.
@@ -48,4 +48,4 @@ def _fix(file: File, call: ast.Call, keyword: ast.keyword, model: str) -> Fix | 
         file.edit("rename", keyword, name="weights"),
         file.edit("replace", keyword.value, code),
     )
-    return safe(title, *edits)
+    return unsafe(title, *edits)

@@ -16,6 +16,7 @@ from torchwise.rules.kit import (
     on_word,
     phrase,
     safe,
+    unsafe,
 )
 
 _OLD = ("size_average", "reduce")
@@ -37,13 +38,15 @@ def _fix(file: File, call: ast.Call) -> Fix | None:
     if is_spread(call) or ... in given.values() or _may_give_one_by_position(file, call):
         return None
     edits = [file.edit("remove-argument", call, name=name) for name in given]
-    average, reduce = (given.get(name) in (None, True) for name in _OLD)
+    average, reduce = (given.get(name) is None or given[name] for name in _OLD)
     reduction = "none" if not reduce else "mean" if average else "sum"
     overrides = any(value is not None for value in given.values())
+    is_plain = constant(argument(call, "reduction") or ast.Constant(None)) is not ...
+    offer = safe if file.meaning(call.func) and is_plain else unsafe
     if overrides and (reduction != "mean" or argument(call, "reduction")):
         edits.append(file.edit("set-argument", call, f'"{reduction}"', "reduction"))
-        return safe(phrase("use", code=f'reduction="{reduction}"'), *edits)
-    return safe(phrase("remove", code=", ".join(given)), *edits)
+        return offer(phrase("use", code=f'reduction="{reduction}"'), *edits)
+    return offer(phrase("remove", code=", ".join(given)), *edits)
 
 
 def _may_give_one_by_position(file: File, call: ast.Call) -> bool:

@@ -35,26 +35,25 @@ def _fixes(file: File, call: ast.Call) -> list[Fix]:
     data, gradient = argument(call, "data", 0), argument(call, "requires_grad", 1)
     if data is None or is_spread(call) or constant(data) is None:
         return []
-    tensor = file.hole(data)
+    tensor, is_new = file.hole(data), kinds.is_new(file, data)
+    offer = safe if kinds.is_never_none(file, data) else unsafe  # `Variable(None)` is empty
     if gradient is not None and constant(gradient) is not False:
         wanted = "" if constant(gradient) is True else file.hole(gradient)
-        fresh = kinds.is_new(file, data) and kinds.is_outside_any_graph(file, data)
-        tail = f"{'' if fresh else '.detach()'}.requires_grad_({wanted})"
-        return [
-            safe(phrase("use", code=".requires_grad_()"), file.edit("replace", call, tensor + tail))
-        ]
-    plain = file.edit("replace", call, tensor)
-    if kinds.is_outside_any_graph(file, data):
-        statement = file.outline.statement(call)
-        idle = _only_rewraps(file, statement)
-        edit = file.edit("delete-statement", statement) if idle else plain
-        return [safe(phrase("remove", code="Variable"), edit)]
+        offer = offer if constant(gradient) is True else unsafe  # it may be None, or a number
+        code = f"{tensor}{'' if is_new else '.detach()'}.requires_grad_({wanted})"
+        return [offer(phrase("use", code=".requires_grad_()"), file.edit("replace", call, code))]
+    removal, plain = phrase("remove", code="Variable"), file.edit("replace", call, tensor)
+    if is_new:
+        return [safe(removal, plain)]
     # Programs rely on the cut, as with a recurrent state carried from batch to batch.
-    detached = file.edit("replace", call, f"{tensor}.detach()")
-    return [
-        safe(phrase("use", code=".detach()"), detached),
-        unsafe(phrase("remove", code="Variable"), plain),
-    ]
+    detach = offer(
+        phrase("use", code=".detach()"), file.edit("replace", call, f"{tensor}.detach()")
+    )
+    if not kinds.is_outside_any_graph(file, data):
+        return [detach]
+    statement = file.outline.statement(call)
+    idle = _only_rewraps(file, statement)
+    return [unsafe(removal, file.edit("delete-statement", statement) if idle else plain), detach]
 
 
 def _only_rewraps(file: File, statement: ast.stmt) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from torchwise.rules.kit import File, Flag, error, on_word, phrase, safe, warning
+from torchwise.rules.kit import File, Flag, error, on_word, phrase, unsafe, warning
 from torchwise.rules.kit.guards import is_guarded
 from torchwise.rules.kit.paths import working_folder
 
@@ -22,6 +22,6 @@ def check(file: File, node: ast.AST) -> Iterator[Flag]:
     fix = None
     if rewrite := working_folder(file, node):
         found, code = rewrite
-        fix = safe(phrase("use", code=found.preview(code)), found.edit(code))
+        fix = unsafe(phrase("use", code=found.preview(code)), found.edit(code))
     runs = file.outline.scope(node) is file.outline.tree
     yield (error if runs else warning)(node, phrase("dunder-file"), fix)

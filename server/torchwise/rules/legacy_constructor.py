@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from torchwise.model import Fix
-from torchwise.rules.kit import File, Flag, constant, hint, on_call, phrase, safe
+from torchwise.rules.kit import File, Flag, constant, hint, on_call, phrase, unsafe
 
 _ON_THE_GPU = {
     "Float": "float32", "Double": "float64", "Half": "float16", "Long": "int64", "Int": "int32",
@@ -37,7 +37,8 @@ def _fix(file: File, call: ast.Call, dtype: str | None) -> Fix | None:
         options = {"dtype": f"${{torch:{dtype}}}", "device": '"cuda"'}
     added = (file.edit("set-argument", call, value, name) for name, value in options.items())
     renamed = file.edit("replace", call.func, f"${{torch:{function}}}")
-    return safe(phrase("use", code=f"torch.{function}"), renamed, *added)
+    # The two read the default dtype and device differently, and any file may set those.
+    return unsafe(phrase("use", code=f"torch.{function}"), renamed, *added)
 
 
 def _holds_a_float(node: ast.expr) -> bool:

@@ -7,7 +7,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from torchwise.model import Fix
-from torchwise.rules.kit import File, Flag, argument, error, hint, on_name, patterns, phrase
+from torchwise.rules.kit import (
+    File,
+    Flag,
+    argument,
+    error,
+    hint,
+    on_name,
+    patterns,
+    phrase,
+    safe,
+    unsafe,
+)
 from torchwise.rules.kit.apis import KEYWORDS, Api
 from torchwise.rules.kit.guards import is_guarded
 
@@ -58,13 +69,13 @@ def _fix(file: File, call: ast.Call, place: ast.AST, api: Api, position: int | N
     if api.use:
         rename = file.edit("rename", place, name=api.use)
         clashes = argument(call, api.use) is not None
-        return None if clashes else Fix(phrase("use", code=api.use), True, (rename,))
+        return None if clashes else unsafe(phrase("use", code=api.use), rename)
     if place in call.args[:-1]:
         return None
     removal = file.edit("remove-argument", call, name=api.name, position=position)
     # Until it is removed, the argument may still do something.
     gone = api.code(file.versions) == "removed-api"
-    return Fix(phrase("remove", code=api.name), gone, (removal,))
+    return (safe if gone and api.exact else unsafe)(phrase("remove", code=api.name), removal)
 
 
 removed = on_name("removed-api", _BY_FUNCTION)(partial(_check, "removed-api"))

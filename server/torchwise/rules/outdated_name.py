@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from torchwise.model import Edit, Fix
-from torchwise.rules.kit import File, Flag, Rule, is_spread, patterns, phrase
+from torchwise.model import Edit
+from torchwise.rules.kit import File, Flag, Rule, is_spread, patterns, phrase, safe, unsafe
 from torchwise.rules.kit.apis import NAMES, Api, entry_for
 from torchwise.rules.kit.file import per_file
 from torchwise.rules.kit.guards import is_guarded
@@ -35,7 +35,11 @@ def _check_use(code: str, file: File, node: ast.expr, api: Api) -> Iterator[Flag
 
 
 def _flag(file: File, node: ast.AST, api: Api, name: str, edits: list[Edit]) -> Flag:
-    fix = Fix(phrase("use", code=api.use), api.is_safe(file.versions), tuple(edits))
+    # One edit of an import statement migrates all its names.
+    others = _imported(file.outline.statement(node)) if isinstance(node, ast.alias) else []
+    apis = [api, *(entry for _, each in others if (entry := entry_for(each)) and entry.same)]
+    offer = safe if all(each.is_safe(file.versions) for each in apis) else unsafe
+    fix = offer(phrase("use", code=api.use), *edits)
     removed = api.code(file.versions) == "removed-api"
     message = api.message(file.versions, name)
     return Flag("error" if removed else "hint", node, message, (fix,) if edits else ())
@@ -119,9 +123,9 @@ def _slot(dotted: str) -> str:
     return f"${{{dotted}:}}" if dotted == "collections.abc" else f"${{{module}:{name}}}"
 
 
-def _imported(statement: ast.Import | ast.ImportFrom) -> list[tuple[ast.alias, str]]:
+def _imported(statement: ast.stmt) -> list[tuple[ast.alias, str]]:
     prefix = f"{module_of(statement)}." if isinstance(statement, ast.ImportFrom) else ""
-    return [(alias, prefix + alias.name) for alias in statement.names]
+    return [(alias, prefix + alias.name) for alias in getattr(statement, "names", ())]
 
 
 def _check_imports(code: str, file: File, _: ast.AST) -> Iterator[Flag]:

@@ -6,7 +6,17 @@ import ast
 from collections.abc import Iterator
 
 from torchwise.model import Fix
-from torchwise.rules.kit import File, Flag, constant, hint, is_spread, kinds, on_call, phrase, safe
+from torchwise.rules.kit import (
+    File,
+    Flag,
+    constant,
+    hint,
+    is_spread,
+    kinds,
+    on_call,
+    phrase,
+    unsafe,
+)
 
 
 @on_call("tensor-from-tensor", {"torch.tensor"})
@@ -26,4 +36,5 @@ def _fix(file: File, call: ast.Call) -> Fix | None:
         code += f".to({', '.join(f'{name}={file.hole(value)}' for name, value in options.items())})"
     if gradient is not None and constant(gradient) is not False:
         code += f".requires_grad_({'' if constant(gradient) is True else file.hole(gradient)})"
-    return safe(phrase("use", code=".detach().clone()"), file.edit("replace", call, code))
+    # Unlike `clone`, `torch.tensor` obeys a default device, which any file may set.
+    return unsafe(phrase("use", code=".detach().clone()"), file.edit("replace", call, code))

@@ -28,7 +28,7 @@ class Api:
     same: bool = False
     add: dict[str, str] = field(default_factory=dict)
     rewrite: list[list[str]] = field(default_factory=list)
-    changes: bool = False
+    exact: bool = False
     stub: bool = False
     called: bool = False
     module: str = ""  # of a keyword
@@ -50,11 +50,9 @@ class Api:
 
     def is_safe(self, versions: Versions) -> bool:
         """Whether its migration keeps what working code does."""
-        if self.code(versions) == "removed-api":
-            return True  # that code does not work
         since = version(self.deprecated or self.public) or (0, 0)
         known = versions.of_package(self.package) is not None
-        return not self.changes and (known or since <= _SURELY_THERE.get(self.package, since))
+        return self.exact and (known or since <= _SURELY_THERE.get(self.package, since))
 
     def message(self, versions: Versions, name: str) -> Phrase:
         current = versions.of_package(self.package)

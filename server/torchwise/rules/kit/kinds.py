@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 
-from torchwise.rules.kit import argument, constant
+from torchwise.rules.kit import argument, constant, is_spread
 from torchwise.rules.kit.file import File, per_file, word_of
 from torchwise.source.outline import FUNCTIONS
+from torchwise.source.writes import is_written_to
 
 _DEEPEST = 8
 _FACTORY = re.compile(
@@ -28,6 +29,8 @@ _KEEPS = {
     "pow", "repeat", "reshape", "sigmoid", "softmax", "sqrt", "squeeze", "sum", "t", "to",
     "transpose", "type", "uniform_", "unsqueeze", "view", "zero_", "fill_",
 }  # fmt: skip
+_MOVES = {"cuda", "cpu", "to", "float", "double", "half", "long"}
+_UPDATES = {"add_", "sub_", "mul_", "div_", "addcmul_", "addcdiv_", "addmm_"}
 _ONLY_TENSORS_HAVE = {"detach", "unsqueeze", "contiguous"}
 _MODULE = re.compile(
     r"torch\.nn\.(?!Parameter\b|Buffer\b|Uninit)[A-Z]\w*|torchvision\.models\.[\w.]+"
@@ -66,22 +69,28 @@ def _unpacked(statement: ast.AST, name: str) -> ast.expr | None:
 
 
 @per_file
-def is_tensor(file: File, node: ast.expr | None, depth: int = 0) -> bool:
+def is_tensor(file: File, node: ast.expr | None, proved: bool = False, depth: int = 0) -> bool:
+    """With `proved`, only by how it was made: an annotation or a method's name may mislead."""
     if node is None or depth > _DEEPEST:
         return False
     depth += 1
     if isinstance(node, ast.BinOp):
-        sides = (node.left, node.right)
-        return not _makes_a_sequence(node) and any(is_tensor(file, each, depth) for each in sides)
-    if isinstance(node, ast.Subscript):
-        return is_tensor(file, node.value, depth)
+        sides = [each for each in (node.left, node.right) if not _is_literal(each)]
+        found = [is_tensor(file, each, proved, depth) for each in sides]
+        return not _makes_a_sequence(node) and any(found) and (all(found) or not proved)
     if isinstance(node, ast.Call):
-        return _gives_a_tensor(file, node, depth)
-    if isinstance(node, ast.Attribute) and node.attr in ("data", "grad", "T"):
-        return is_tensor(file, node.value, depth)
+        return _gives_a_tensor(file, node, proved, depth)
+    if isinstance(node, ast.Subscript) or word_of(node) in ("data", "grad", "T"):
+        if isinstance(node, (ast.Subscript, ast.Attribute)):
+            return is_tensor(file, node.value, proved, depth)
     if isinstance(node, ast.Name) and _is_annotated_tensor(file, node):
-        return True
-    return all(is_tensor(file, each, depth) for each in origins(file, node))
+        return not proved
+    return all(is_tensor(file, each, proved, depth) for each in _origins(file, node, proved))
+
+
+def _origins(file: File, node: ast.expr, proved: bool) -> list[ast.expr | None]:
+    """Any other file may set an attribute."""
+    return [None] if proved and not isinstance(node, ast.Name) else origins(file, node)
 
 
 def _makes_a_sequence(node: ast.BinOp) -> bool:
@@ -91,14 +100,22 @@ def _makes_a_sequence(node: ast.BinOp) -> bool:
     return has_literal or isinstance(constant(node.left), str)
 
 
-def _gives_a_tensor(file: File, call: ast.Call, depth: int) -> bool:
+def _gives_a_tensor(file: File, call: ast.Call, proved: bool, depth: int) -> bool:
     name, function = file.meaning(call.func), call.func
     if name:
         return bool(_FACTORY.fullmatch(name) or _OPERATION.fullmatch(name))
-    if isinstance(function, ast.Attribute) and function.attr in _KEEPS:
-        return function.attr in _ONLY_TENSORS_HAVE or is_tensor(file, function.value, depth)
-    makers = (_maker(each) for each in origins(file, function))
+    if isinstance(function, ast.Attribute) and function.attr in _KEEPS | _UPDATES:
+        is_telling = function.attr in _ONLY_TENSORS_HAVE and not proved
+        return is_telling or is_tensor(file, function.value, proved, depth)
+    makers = (_maker(each) for each in _origins(file, function, proved))
     return all(maker and _GIVES_ONE_TENSOR.fullmatch(file.meaning(maker)) for maker in makers)
+
+
+def is_never_none(file: File, node: ast.expr) -> bool:
+    """Such as the result of `x.cuda()` or `x * 2`, whatever `x` is."""
+    is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+    is_converted = is_method and word_of(getattr(node, "func", node)) in _KEEPS
+    return is_converted or isinstance(node, ast.BinOp) or is_tensor(file, node, True)
 
 
 def _is_annotated_tensor(file: File, name: ast.Name) -> bool:
@@ -154,20 +171,36 @@ def is_outside_any_graph(file: File, node: ast.expr | None, depth: int = 0) -> b
         return is_outside_any_graph(file, inner, depth)
     if isinstance(node, ast.Call):
         return _gives_no_graph(file, node, depth)
+    if is_written_to(file.outline, file.nodes_named(word_of(node) or "")):
+        return False  # after `x[mask] = y`, `x` is in the graph of `y`
     if isinstance(node, ast.Name) and _is_a_batch(file, node):
         return True
     return all(is_outside_any_graph(file, each, depth) for each in origins(file, node))
 
 
 def is_new(file: File, node: ast.expr) -> bool:
-    """A tensor made on the spot, to which nothing else refers."""
-    return isinstance(node, ast.Call) and bool(_FACTORY.fullmatch(file.meaning(node.func)))
+    """A tensor made on the spot, outside any graph, to which nothing else refers."""
+    if not isinstance(node, ast.Call) or is_spread(node):
+        return False
+    if isinstance(node.func, ast.Attribute) and node.func.attr in _MOVES:
+        return is_new(file, node.func.value)
+    name = file.meaning(node.func)
+    if not _FACTORY.fullmatch(name) or argument(node, "requires_grad") or argument(node, "out"):
+        return False
+    # Given a tensor, `torch.FloatTensor` returns it with its graph.
+    may_alias = name.endswith((".Tensor", "FloatTensor", "DoubleTensor", "HalfTensor"))
+    is_data = len(node.args) != 1 or isinstance(
+        node.args[0], (ast.Constant, ast.List, ast.ListComp)
+    )
+    return is_data or not may_alias
 
 
 def _gives_no_graph(file: File, call: ast.Call, depth: int) -> bool:
     function = call.func
     if is_new(file, call):
-        return argument(call, "requires_grad") is None
+        return True
+    if file.meaning(function).endswith("Tensor") and call.args:
+        return not is_tensor(file, call.args[0])
     if re.fullmatch(r"torch\.(un)?squeeze", file.meaning(function)) and call.args:
         return is_outside_any_graph(file, call.args[0], depth)
     if file.meaning(function) in ("torch.cat", "torch.stack", "torch.normal") and call.args:
