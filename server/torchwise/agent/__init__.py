@@ -1,7 +1,12 @@
 """Lives inside the user's run, and records its crash, warnings and hangs for `runtime`.
 
-It sleeps, with next to nothing imported, until the program imports torch or crashes. No frame of
-ours is on the stack while the program's code runs, and nothing that fails here reaches it.
+It sleeps, with nothing imported, until the program imports torch or crashes. The program must not
+be able to tell that it is there:
+
+- No frame of ours is on the stack while the program's code runs, a debugger sees none of our work,
+  and nothing that fails here reaches the program (`hooks`).
+- We import nothing for the program, and nothing of the program's (`imports`).
+- Our thread holds no frame of the program's (`samples`), and collects none of its garbage.
 """
 
 from __future__ import annotations
@@ -10,7 +15,8 @@ import atexit
 import os
 import sys
 
-from .hooks import OnImport, harmless
+from . import imports
+from .hooks import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,17 +25,19 @@ if TYPE_CHECKING:
     from .session import Session
 
 _FIRST_FOLDER = os.getcwd()
+_REPORTS = os.environ.get("TORCHWISE_REPORTS", "")
 _session: Session | None = None
 
 
 def install() -> None:
-    if not os.environ.get("TORCHWISE_REPORTS"):
+    if not _REPORTS:
         return
     atexit.register(_at_exit)  # the first to register runs last
-    sys.meta_path.insert(0, OnImport("torch", before=_wake, after=_trace))
+    imports.listen("torch", before=_wake, after=_trace)
     narrator = os.environ.pop("TORCHWISE_NARRATOR", "")
     spawned = "TORCHWISE_RUN" in os.environ and "--multiprocessing-fork" in sys.argv
     if narrator or spawned:
+        imports.privately(__name__ + ".session")
         _wake(narrator)
 
 
@@ -37,14 +45,14 @@ def install() -> None:
 def _wake(narrator: str = "") -> None:
     global _session
     if _session is None:
-        from .session import Session
+        from .session import Session  # torch is about to import all that this does
 
-        _session = Session(_FIRST_FOLDER, narrator)
+        _session = Session(_REPORTS, _FIRST_FOLDER, narrator)
         _session.watch()
 
 
 @harmless
-def _trace() -> None:
+def _trace(_: object) -> None:
     if _session and os.environ.get("TORCHWISE_TRACE"):
         _session.trace()
 
@@ -54,9 +62,7 @@ def _at_exit() -> None:
     if _session:
         _session.end()
     elif hasattr(sys, "last_value"):
-        from .session import Session
-
-        Session(_FIRST_FOLDER, "").end()
+        imports.privately(__name__ + ".session").Session(_REPORTS, _FIRST_FOLDER, "").end()
 
 
 def describe_stop(error: BaseException, traceback: TracebackType | None) -> str:

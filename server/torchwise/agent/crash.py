@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import linecache
 import os
 import sys
 import time
@@ -12,6 +11,7 @@ from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
 
+from . import sources
 from .hooks import harmless
 from .places import MOST_FRAMES, describe_frame, is_in, is_ours, is_users
 from .values import Reader, attributes, is_module, is_tensor
@@ -92,8 +92,8 @@ def _operands(link: TracebackType, reader: Reader) -> Json:
         if None not in found:
             first, last, column, end_column = found
             position = (first, column, last, end_column)
-    lines = linecache.getlines(code.co_filename)[first - 1 : last]
-    return {"position": position, "values": reader.values_in(link.tb_frame, "".join(lines))}
+    lines = sources.lines(code.co_filename, first, last)
+    return {"position": position, "values": reader.values_in(link.tb_frame, " ".join(lines))}
 
 
 @harmless

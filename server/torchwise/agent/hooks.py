@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
@@ -10,11 +11,24 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# Taken before the program starts: debugpy and gevent replace them.
+allocate_lock, get_ident = _thread.allocate_lock, _thread.get_ident
+start_new_thread = _thread.start_new_thread
+FIRST_THREAD = get_ident()
+_monitoring = getattr(sys, "monitoring", None)  # what debuggers use from Python 3.12 on
+_untraced: set[int] = set()  # the threads that are inside `_unseen`
+
 
 def harmless(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A fault in `function` costs its result and no more. `TORCHWISE_DEBUG` shows it."""
+    """A fault in `function` costs its result and no more, and no debugger stops inside it.
+
+    `TORCHWISE_DEBUG` shows the fault.
+    """
 
     def guarded(*args: Any, **options: Any) -> Any:
+        debugger = sys.gettrace() or (_monitoring and _monitoring.get_tool(0))
+        if debugger and not sys.getprofile() and get_ident() not in _untraced:
+            return _unseen(guarded, args, options)
         try:
             return function(*args, **options)
         except Exception:
@@ -25,33 +39,40 @@ def harmless(function: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
-class OnImport:
-    """A finder that finds nothing, and calls back before and after a package's import."""
+def _unseen(function: Callable[..., Any], args: Any, options: Any) -> Any:
+    """Python traces nothing that a profiler's callback does, the standard library included."""
+    results = []
 
-    def __init__(self, name: str, before: Callable[[], None], after: Callable[[], None]) -> None:
-        self._name, self._before, self._after = name, before, after
+    def callback(*_: Any) -> None:
+        sys.setprofile(None)
+        results.append(function(*args, **options))
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name == self._name:
-            self._before()
-        elif self._name in sys.modules:
-            sys.meta_path = [each for each in sys.meta_path if each is not self]
-            self._await(sys.modules[self._name])
+    thread = get_ident()
+    _untraced.add(thread)
+    try:
+        sys.setprofile(callback)
+        (lambda: None)()  # an event for it, unless the debugger itself has called us
+        sys.setprofile(None)
+        return results.pop() if results else function(*args, **options)
+    finally:
+        _untraced.discard(thread)
 
-    @harmless
-    def _await(self, package: Any) -> None:
-        # Wrapping the loader would put us in the traceback of a failed import. The import system
-        # lowers this flag on the spec when it is done, so we listen for that instead.
-        plain, name, after = type(package.__spec__), self._name, self._after
 
-        def assign(spec: Any, attribute: str, value: Any) -> None:
-            object.__setattr__(spec, attribute, value)
-            if attribute == "_initializing" and not value:
-                spec.__class__ = plain
-                if name in sys.modules:
-                    after()
+def preceded(function: Callable[..., None], told: Callable[..., None]) -> Any:
+    """Stands in for a function that returns nothing: `told` gets the arguments, then it does.
 
-        package.__spec__.__class__ = type(plain.__name__, (plain,), {"__setattr__": assign})
+    Calling a class runs `__new__`, then `__init__`. So, unlike a wrapper, this is in none of the
+    function's tracebacks, and does not turn into a method when a class stores it.
+    """
+
+    def tell(kind: type, *args: Any, **options: Any) -> Any:
+        told(*args, **options)
+        return object.__new__(kind)
+
+    name = getattr(function, "__name__", "hook")
+    members = {each: getattr(function, each, None) for each in ("__module__", "__doc__")}
+    members.update(__new__=tell, __init__=staticmethod(function), __wrapped__=function)
+    return type(name, (), members)
 
 
 class OnLookup:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import faulthandler
 import json
 import os
 import sys
-import threading
-import time
+from _thread import RLock
+from time import strftime, time
 from typing import TYPE_CHECKING, Any
 
 from .hooks import harmless
@@ -16,6 +15,9 @@ from .places import is_users
 
 if TYPE_CHECKING:
     from .places import Json
+
+if sys.platform == "win32":
+    from _socket import gethostname
 
 VERSION = 1
 MOST_RECORDS = 256  # a long run starts new workers in every epoch
@@ -38,28 +40,25 @@ def identity(first_folder: str) -> Json:
 
 def _machine() -> Json:
     if sys.platform == "win32":
-        import socket
-
         seven = sys.getwindowsversion()[:2] == (6, 1)
-        return {"host": socket.gethostname(), "system": "Windows 7" if seven else "Windows"}
+        return {"host": gethostname(), "system": "Windows 7" if seven else "Windows"}
     return {"host": os.uname().nodename, "system": os.uname().sysname}
 
 
 class Journal:
     def __init__(self, reports: str, first_folder: str, hang_after: float) -> None:
         # Children inherit the name, and so join this run.
-        fresh = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+        fresh = f"{strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
         run = os.environ.setdefault("TORCHWISE_RUN", fresh)
         self.folder = os.path.join(reports, run)
-        self.record: Json = {"parent": os.getppid(), "started": time.time(), "state": "running"}
+        self.record: Json = {"parent": os.getppid(), "started": time(), "state": "running"}
         self.record.update(_machine(), hang_after=hang_after)
         self.written = False
         self.behind = False  # the last write failed
         self._first_folder = first_folder
-        self._path = os.path.join(self.folder, f"{os.getpid()}-{os.urandom(2).hex()}.json")
-        self._lock = threading.RLock()
+        self.path = os.path.join(self.folder, f"{os.getpid()}-{os.urandom(2).hex()}.json")
+        self._lock = RLock()
         self._entry = ""
-        self._fatal: int | None = None
 
     def note(self, **fields: Any) -> None:
         with self._lock:
@@ -67,19 +66,10 @@ class Journal:
             self.behind = not self._write()
 
     @harmless
-    def catch_fatal_signals(self) -> None:
-        """After a segfault no Python runs, so `faulthandler` writes the stack beside the record."""
-        if self.written and not faulthandler.is_enabled():
-            self._fatal = os.open(self._path + ".fatal", os.O_WRONLY | os.O_CREAT, 0o600)
-            faulthandler.enable(self._fatal, all_threads=False)
-
-    @harmless
-    def release_fatal_signals(self) -> None:
-        if self._fatal is not None:
-            if os.name == "nt":  # where an open file cannot be removed
-                faulthandler.disable()
-                os.close(self._fatal)
-            os.remove(self._path + ".fatal")
+    def touch(self) -> None:
+        """Shows to other machines, which cannot see our process, that the run is alive."""
+        if self.written:
+            os.utime(self.folder)
 
     @harmless
     def _write(self) -> bool:
@@ -94,11 +84,11 @@ class Journal:
         if is_users(known["entry"]) or not self._entry:  # programs overwrite `sys.argv`
             self._entry = known["entry"]
         text = json.dumps({**known, "entry": self._entry, **self.record})
-        partial = self._path + ".part"
+        partial = self.path + ".part"
         try:
-            with open(partial, "w", encoding="ascii") as stream:
-                stream.write(text)
-            os.replace(partial, self._path)
+            with open(partial, "wb") as stream:
+                stream.write(text.encode())
+            os.replace(partial, self.path)
         except OSError:  # a full disk; on Windows, a reader
             with contextlib.suppress(OSError):
                 os.remove(partial)

@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 import functools
-import linecache
 import os
+import sys
 from types import FrameType
+
+from . import sources
+from .imports import STANDARD_LIBRARY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+    from .samples import Sample
+
     Json = dict[str, Any]
 
 AGENT_FOLDER = os.path.dirname(os.path.abspath(__file__)) + os.sep
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+OUR_FILES = (f"<frozen {__package__}", AGENT_FOLDER)
 LIBRARY_FOLDERS = {"site-packages", "dist-packages", "debugpy", "pydev"}
 MOST_FRAMES = 30
-LONGEST_LINE = 400
 
 
 @functools.lru_cache(maxsize=4096)
 def is_users(path: str) -> bool:
-    if path.startswith(("<", AGENT_FOLDER, STANDARD_LIBRARY)) or not os.path.isfile(path):
+    if path.startswith(("<", AGENT_FOLDER, STANDARD_LIBRARY + os.sep)):
         return False
-    return LIBRARY_FOLDERS.isdisjoint(path.replace("\\", "/").split("/"))
+    return LIBRARY_FOLDERS.isdisjoint(path.replace("\\", "/").split("/")) and os.path.isfile(path)
 
 
 def is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(AGENT_FOLDER)
+    return frame.f_code.co_filename.startswith(OUR_FILES)
 
 
-def is_in(frame: FrameType, file: str, *functions: str) -> bool:
+def is_in(frame: FrameType | Sample, file: str, *functions: str) -> bool:
     """Whether `frame` runs a library file that ends so, and one of `functions` if any is given."""
     code = frame.f_code
     if functions and code.co_name not in functions:
@@ -41,11 +45,12 @@ def is_in(frame: FrameType, file: str, *functions: str) -> bool:
     return path.replace("\\", "/").endswith("/" + file) and not is_users(path)
 
 
-def stack_of(frame: FrameType | None) -> list[FrameType]:
-    """Outermost first. In a forked child, the frames of its parent are left out."""
-    stack = []
-    while frame and not is_in(frame, "multiprocessing/process.py", "_bootstrap"):
-        stack.append(frame)
+def own_stack() -> list[FrameType]:
+    """This thread's, outermost first. Not our frames, which the caller's would hold in a cycle."""
+    stack, frame = [], sys._getframe().f_back
+    while frame:
+        if not is_ours(frame):
+            stack.append(frame)
         frame = frame.f_back
     return stack[::-1]
 
@@ -56,18 +61,22 @@ def innermost_users(frame: FrameType | None) -> FrameType | None:
     return frame
 
 
-def describe_frame(frame: FrameType, line: int | None = None) -> Json:
+def describe_frame(frame: FrameType | Sample, line: int | None = None) -> Json:
     path = frame.f_code.co_filename
-    line = line or frame.f_lineno or frame.f_code.co_firstlineno
     return {
         "path": path if path.startswith("<") else os.path.abspath(path),
-        "line": line,
+        **sources.describe_line(path, line or frame.f_lineno or frame.f_code.co_firstlineno),
         "function": frame.f_code.co_name,
-        "source": linecache.getline(path, line).strip()[:LONGEST_LINE],
         "user": is_users(path),
     }
 
 
-def describe_users(stack: Iterable[FrameType]) -> list[Json]:
-    users = [each for each in stack if is_users(each.f_code.co_filename)]
+def describe_users(stack: Iterable[FrameType | Sample]) -> list[Json]:
+    """In a forked child, the frames of its parent are left out."""
+    users = []
+    for frame in stack:
+        if is_users(frame.f_code.co_filename):
+            users.append(frame)
+        elif is_in(frame, "multiprocessing/process.py", "_bootstrap"):
+            users.clear()
     return [describe_frame(each) for each in users[-MOST_FRAMES:]]

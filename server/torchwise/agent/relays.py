@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-import threading
-import traceback
-from types import FrameType, TracebackType
+from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from .hooks import harmless
-from .places import is_in
+from . import imports
+from .hooks import OnLookup, harmless, preceded
+from .places import is_in, own_stack
 
 # Who formats the error, and the field of the record that gets it. After a `crash` the process
 # ends; a `relayed` error goes to a caller that may catch it.
@@ -29,33 +27,28 @@ if TYPE_CHECKING:
 
 
 def listen(told: Told) -> None:
-    _listen_to_formatting(told)
-    show = threading.excepthook
-
-    def note_and_show(thread: Any) -> None:
-        show(thread)
+    @harmless
+    def thread_failed(thread: Any) -> None:
         if isinstance(thread.exc_value, Exception):
             told("thread_crash", thread.exc_value, thread.exc_traceback)
 
-    threading.excepthook = note_and_show
-
-
-def _listen_to_formatting(told: Told) -> None:
-    initialise = traceback.TracebackException.__init__
-
     @harmless
-    def notice(caller: FrameType | None, args: tuple[Any, ...]) -> None:
-        while caller and is_in(caller, "traceback.py"):
-            if caller.f_code is initialise.__code__:
+    def formatting(_: object) -> None:
+        stack = own_stack()
+        while stack and is_in(stack[-1], "traceback.py"):
+            if stack.pop().f_code.co_name == "__init__":
                 return  # the cause of an error that we have already seen
-            caller = caller.f_back
+        _, error, last = sys.exc_info()
         for file, function, field in CATCHERS:
-            if caller and is_in(caller, file, function) and isinstance(args[1], Exception):
-                told(field, args[1], args[2])
+            if stack and is_in(stack[-1], file, function) and isinstance(error, Exception):
+                told(field, error, last)
 
-    @functools.wraps(initialise)
-    def notice_and_initialise(self: Any, *args: Any, **options: Any) -> None:
-        notice(sys._getframe().f_back, args)
-        initialise(self, *args, **options)
+    def listen_to_threads(threading: Any) -> None:
+        threading.excepthook = preceded(threading.excepthook, thread_failed)
 
-    traceback.TracebackException.__init__ = notice_and_initialise  # type: ignore[method-assign]
+    def listen_to_formatting(traceback: Any) -> None:
+        kind = traceback.TracebackException
+        kind.__init__ = OnLookup(kind.__init__, formatting)
+
+    imports.listen("threading", listen_to_threads)
+    imports.listen("traceback", listen_to_formatting)

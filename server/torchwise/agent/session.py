@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import sys
-import threading
-import time
-import traceback
+from time import monotonic, sleep
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
-from . import holders, relays, waits
+from . import holders, imports, relays, sources, waits
 from .crash import describe_crash
-from .hooks import harmless
+from .fatal import FatalSignals
+from .hooks import FIRST_THREAD, get_ident, harmless, preceded
 from .journal import Journal
 from .pipes import Pipes
-from .places import is_in
+from .places import is_in, is_users, own_stack
+from .samples import Sample
+from .values import attributes
 from .warned import Tally
 from .watchdog import Watchdog
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 HANG_AFTER_SECONDS = 60.0
 COUNT_SECONDS = 2.0  # between two writes that only raise a warning's count
 RELAY_SECONDS = 1.0  # a program may catch a worker's error in every batch
+ALIVE_SECONDS = 600.0  # between two signs of life
 LAST_WRITES = 3  # on Windows a write fails while the editor reads the record
 
 
@@ -39,69 +40,70 @@ def _hang_after() -> float:
 
 
 class Session:
-    def __init__(self, first_folder: str, narrator: str) -> None:
+    def __init__(self, reports: str, first_folder: str, narrator: str) -> None:
         """`narrator` is set in the process that `torchwise run` itself started."""
         self.tracer: Tracer | None = None
-        self._first_folder = first_folder
+        self._reports, self._first_folder = reports, first_folder
         self._pipes, self._is_narrated = Pipes(narrator), bool(narrator)
-        self._reports = os.environ["TORCHWISE_REPORTS"]
         self._warnings = Tally(self._note_warnings)
         self._may_rank = True
-        self._begin(is_child="--multiprocessing-fork" in getattr(sys, "orig_argv", sys.argv))
+        self._modules: set[str] = set()  # those whose source has been kept
+        is_child = "--multiprocessing-fork" in getattr(sys, "orig_argv", sys.argv)
+        self._begin(FIRST_THREAD, is_child)
 
-    def _begin(self, is_child: bool) -> None:
+    def _begin(self, main: int, is_child: bool) -> None:
         self._journal = Journal(self._reports, self._first_folder, _hang_after())
-        self._is_child = is_child
+        self._main, self._is_child = main, is_child
         self._watchdog: Watchdog | None = None
+        self._fatal = FatalSignals()
         self._exit: Json = {}  # what the last `sys.exit` adds to the record
         self._noted_warnings = 0
         self._counted = self._relayed = -COUNT_SECONDS
+        self._touched = monotonic()
 
     def watch(self) -> None:
-        self._warnings.install()
+        imports.listen("warnings", self._warnings.install)
+        # Runs before Python waits for other threads, and in children, which skip `atexit`.
+        imports.listen("threading", self._listen_to_shutdown)
         relays.listen(self._note_error)
         holders.note_starts()
-        self._listen_to_exit()
+        sys.exit = preceded(sys.exit, self._note_exit)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forked)
-        # Runs before Python waits for other threads, and in children, which skip `atexit`.
-        getattr(threading, "_register_atexit", lambda _: None)(self._script_ended)
-        self._start_watchdog()
+            if sys.version_info >= (3, 12):  # it warns of a fork beside a second thread
+                os.register_at_fork(before=self._pause, after_in_parent=self._resume)
+        self._keep_sources([os.path.join(self._first_folder, sys.argv[0])])
         if not self._is_child:
             self._learn_role()
             self._journal.note()
-        if self._is_narrated:  # any later, we might displace the handlers of a JVM
-            self._journal.catch_fatal_signals()
+        if self._is_narrated and self._journal.written:
+            self._fatal.catch(self._journal.path)  # any later, we might displace a JVM's handlers
+        self._start_watchdog()
 
     def trace(self) -> None:
         from .tracing import Tracer
 
         self.tracer = Tracer(lambda found: self._journal.note(nan=found))
         self.tracer.start()
+        self._journal.record["traced"] = True
 
     def end(self) -> None:
         try:
-            if self._watchdog:
-                self._watchdog.stop()
+            self._pause()
+            self._watchdog = None
             self._finish()
-            self._journal.release_fatal_signals()
+            self._fatal.end()
         finally:
             self._pipes.await_narrator()
 
-    def _listen_to_exit(self) -> None:
-        leave = sys.exit
-
-        @functools.wraps(leave)
-        def note_and_leave(status: Any = None, /) -> NoReturn:
-            self._note_exit(status)
-            leave(status)
-
-        sys.exit = note_and_leave
+    def _listen_to_shutdown(self, threading: Any) -> None:
+        if hasattr(threading, "_register_atexit"):
+            threading._register_atexit(self._script_ended)
 
     @harmless
-    def _note_exit(self, status: object) -> None:
+    def _note_exit(self, status: object = None, *surplus: object) -> None:
         """Hydra, and many a `main`, log the error that they caught and exit with 1."""
-        if threading.current_thread() is not threading.main_thread():
+        if get_ident() != self._main:
             return
         self._exit = {"state": "failed"} if status not in (None, 0) else {}
         _, error, last = sys.exc_info()
@@ -109,29 +111,56 @@ class Session:
             self._exit["crash"] = describe_crash(error, last, self.tracer)
 
     def _start_watchdog(self) -> None:
-        self._watchdog = Watchdog(self._journal, self._chores, self._is_child)
+        self._watchdog = Watchdog(self._journal, self._chores, self._main, self._is_child)
         self._watchdog.start()
 
     @harmless
+    def _pause(self) -> None:
+        if self._watchdog:
+            self._watchdog.stop()
+
+    @harmless
+    def _resume(self) -> None:
+        if self._watchdog:
+            self._watchdog.start()
+
+    @harmless
     def _forked(self) -> None:
+        if self._watchdog:
+            self._watchdog.allow_collection()
         self._pipes.close()
+        self._fatal.let_go()
         self._may_rank = self._may_rank and not waits.group_place()
         self._warnings.forget()
-        self._begin(is_child=True)
+        self._begin(get_ident(), is_child=True)
         # After a bare `fork`, or one on the way to `exec`, a thread could be in the way.
-        callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
         starters = ("multiprocessing/popen_fork.py", "multiprocessing/forkserver.py")
-        if any(is_in(frame, file) for frame in callers for file in starters):
+        if any(is_in(frame, file) for frame in own_stack() for file in starters):
             self._start_watchdog()
 
     @harmless
-    def _chores(self) -> None:
-        journal = self._journal
+    def _chores(self, stack: list[Sample]) -> None:
+        journal, now = self._journal, monotonic()
+        self._keep_sources([each.f_code.co_filename for each in stack])
         if self._learn_role() or journal.behind:
             journal.note()
-        due = time.monotonic() - self._counted > COUNT_SECONDS
-        if due and self._warnings.total != self._noted_warnings:
+        if now - self._counted > COUNT_SECONDS and self._warnings.total != self._noted_warnings:
             self._note_warnings()
+        if now - self._touched > ALIVE_SECONDS:
+            self._touched = now
+            journal.touch()
+
+    @harmless
+    def _keep_sources(self, paths: list[str]) -> None:
+        """Those of `paths`, and of the modules that were imported since the last call."""
+        if len(sys.modules) != len(self._modules):
+            modules = sys.modules.copy()
+            fresh = (attributes(modules[name]) for name in modules.keys() - self._modules)
+            paths += [path for each in fresh if type(path := each.get("__file__")) is str]
+            self._modules = set(modules)
+        for path in paths:
+            if path.endswith((".py", ".pyw")) and is_users(path):
+                sources.keep(path)
 
     def _learn_role(self) -> bool:
         """True when this process turns out to be a rank."""
@@ -149,16 +178,16 @@ class Session:
         return True
 
     def _note_warnings(self) -> None:
-        self._noted_warnings, self._counted = self._warnings.total, time.monotonic()
+        self._noted_warnings, self._counted = self._warnings.total, monotonic()
         self._learn_role()
         self._journal.note(warnings=self._warnings.entries())
 
     @harmless
     def _note_error(self, field: str, error: BaseException, last: TracebackType | None) -> None:
         if field == "relayed":
-            if time.monotonic() - self._relayed < RELAY_SECONDS:
+            if monotonic() - self._relayed < RELAY_SECONDS:
                 return
-            self._relayed = time.monotonic()
+            self._relayed = monotonic()
         elif field in self._journal.record:
             return
         self._learn_role()
@@ -188,13 +217,12 @@ class Session:
             journal.note(warnings=self._warnings.entries(), **ending)
             if not journal.behind:
                 break
-            time.sleep(0.02)
+            sleep(0.02)
 
     def _ending(self, error: BaseException | None) -> Json:
         """What the exit changes in the record."""
         # Python has waited for these threads, unless Ctrl+C ended the wait.
-        threads = (each for each in threading.enumerate() if each is not threading.main_thread())
-        held = not self._is_child and any(not each.daemon for each in threads)
+        held = not self._is_child and any(not each.daemon for each in holders.other_threads())
         if held or isinstance(error, KeyboardInterrupt):
             # The stall stays: a hang that the user cut short is still one.
             return {**self._exit, "state": "interrupted"}

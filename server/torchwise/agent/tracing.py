@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 
+from . import sources
 from .hooks import harmless
 from .nans import NanFinder
 from .places import innermost_users
@@ -212,7 +213,9 @@ def _step(name: str) -> Step:
 
 
 def _describe(step: Step) -> Json:
-    return {"operation": step[0], "path": os.path.abspath(step[1]), "line": step[2]}
+    operation, path, line = step
+    place = sources.describe_line(path, line)
+    return {"operation": operation, "path": os.path.abspath(path), **place}
 
 
 def _spelt(fields: Json) -> Json:

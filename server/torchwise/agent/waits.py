@@ -3,38 +3,45 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from types import FrameType
 from typing import NamedTuple
 
+from . import sources
 from .hooks import harmless
 from .places import is_in, is_users
+from .samples import Sample
 
+IS_FUNCTION = 1  # `inspect.CO_OPTIMIZED`
 C10D = "torch/distributed/distributed_c10d.py"
 TORCHRUN = "elastic/agent/server/api.py"
 # Somebody else does the work, so an idle processor says nothing.
 DELEGATING = (
     "subprocess.py", "multiprocessing/pool.py", "concurrent/futures/_base.py", "socket.py",
-    "ssl.py", "multiprocessing/spawn.py",
+    "ssl.py", "multiprocessing/spawn.py", "multiprocessing/popen_fork.py",
+    "multiprocessing/popen_spawn_win32.py", "joblib/parallel.py",
 )  # fmt: skip
+# The same, for calls that are written in C and so have no frame.
+DELEGATING_CALL = re.compile(r"\b(?:system|popen|waitpid|os\.wait\w*)\s*\(")
 
 
 class Wait(NamedTuple):
     kind: str
-    call: FrameType | None = None  # a library frame that lasts exactly as long as the wait
+    call: Sample | None = None  # a library frame that lasts exactly as long as the wait
     needs_quiet: bool = False  # the same frames also do real work
 
 
-def library_tail(stack: list[FrameType]) -> list[FrameType]:
+def library_tail(stack: list[Sample]) -> list[Sample]:
     """The frames inside the user's innermost one."""
     users = [n for n, each in enumerate(stack) if is_users(each.f_code.co_filename)]
     return stack[users[-1] + 1 :] if users else stack
 
 
-def recognise(stack: list[FrameType]) -> Wait:
-    tail = library_tail(stack)
+def recognise(stack: list[Sample]) -> Wait:
+    # An import passes through the same files.
+    tail = [each for each in library_tail(stack) if each.f_code.co_flags & IS_FUNCTION]
 
-    def find(file: str, *functions: str, within: list[FrameType] = tail) -> FrameType | None:
+    def find(file: str, *functions: str, within: list[Sample] = tail) -> Sample | None:
         return next((each for each in within if is_in(each, file, *functions)), None)
 
     if call := find("torch/utils/file_baton.py", "wait"):
@@ -56,8 +63,11 @@ def recognise(stack: list[FrameType]) -> Wait:
     return Wait("exit", call) if call else Wait("other")
 
 
-def delegates(stack: list[FrameType]) -> bool:
-    return any(is_in(each, file) for each in library_tail(stack) for file in DELEGATING)
+def delegates(stack: list[Sample]) -> bool:
+    if any(is_in(each, file) for each in library_tail(stack) for file in DELEGATING):
+        return True
+    running = (sources.lines(x.f_code.co_filename, x.f_lineno, x.f_lineno)[0] for x in stack[-1:])
+    return any(map(DELEGATING_CALL.search, running))
 
 
 @harmless
@@ -71,18 +81,17 @@ def group_place() -> tuple[int, int] | None:
 
 
 @harmless
-def intended_place(call: FrameType | None = None) -> tuple[int, int] | None:
+def intended_place(call: Sample | None = None) -> tuple[int, int] | None:
     """The same, as the launcher or a `call` of `init_process_group` gives it."""
-    given = call.f_locals if call else {}
-    rank, size = given.get("rank", -1), given.get("world_size", -1)
-    rank = rank if rank >= 0 else os.environ.get("RANK", "")
-    size = size if size > 0 else os.environ.get("WORLD_SIZE", "")
+    rank, size = (call and call.variable(name) for name in ("rank", "world_size"))
+    rank = os.environ.get("RANK", "") if rank in (None, -1) else rank
+    size = os.environ.get("WORLD_SIZE", "") if size in (None, -1) else size
     return (int(rank), int(size)) if str(rank).isdigit() and str(size).isdigit() else None
 
 
 @harmless
-def rendezvous_address(call: FrameType) -> str:
-    method = call.f_locals.get("init_method") or "env://"
+def rendezvous_address(call: Sample) -> str:
+    method = call.variable("init_method") or "env://"
     if method == "env://" and "MASTER_ADDR" in os.environ:
         return f"{os.environ['MASTER_ADDR']}:{os.environ.get('MASTER_PORT', '')}"
     return "" if method == "env://" else str(method)

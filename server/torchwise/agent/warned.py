@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
-import warnings
 from collections.abc import Callable
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from .hooks import harmless
-from .places import AGENT_FOLDER, describe_users, innermost_users, is_ours, stack_of
+from .hooks import harmless, preceded
+from .places import OUR_FILES, describe_users, innermost_users, own_stack
 
 if TYPE_CHECKING:
     from .places import Json
@@ -26,17 +24,15 @@ class Tally:
         self._seen: dict[tuple[Any, ...], Json] = {}
         self.total = 0
 
-    def install(self) -> None:
+    def install(self, warnings: Any) -> None:
+        display = warnings._showwarnmsg_impl
+
+        def showing(warning: Any) -> None:
+            if warnings._showwarnmsg_impl is display:  # else `catch_warnings` is collecting them
+                self._shown(warning)
+
         # Programs replace `showwarning`, as `logging` does. This hook lies before it.
-        hooks: Any = warnings
-        show, display = hooks._showwarnmsg, hooks._showwarnmsg_impl
-
-        def count_and_show(warning: Any) -> None:
-            if hooks._showwarnmsg_impl is display:  # else `catch_warnings` is collecting them
-                self._shown(warning, sys._getframe().f_back)
-            show(warning)
-
-        hooks._showwarnmsg = count_and_show
+        warnings._showwarnmsg = preceded(warnings._showwarnmsg, showing)
 
     def entries(self) -> list[Json]:
         return [dict(each) for each in list(self._seen.values())]
@@ -45,24 +41,23 @@ class Tally:
         self._seen, self.total = {}, 0
 
     @harmless
-    def _shown(self, warning: Any, frame: FrameType | None) -> None:
+    def _shown(self, warning: Any) -> None:
         text = str(warning.message)
         kind = (warning.category.__name__, NUMBER.sub("", text[:LONGEST_MESSAGE]))
-        stack = stack_of(frame)
-        self._count(kind, text, frame)
+        stack = own_stack()
+        self._count(kind, text)
         # Python shows a warning once, and afterwards only tests a flag. Ours counts those tests.
         blamed = (each for each in reversed(stack) if each.f_code.co_filename == warning.filename)
         flags = next((each.f_globals.get("__warningregistry__") for each in blamed), None) or {}
         key = (text, warning.category, warning.lineno)
         if flags.get(key):
-            flags[key] = _Flag(lambda caller: self._count(kind, text, caller))
-        if warning.filename.startswith(AGENT_FOLDER):  # under `--trace` we call torch's operators
-            caller = next(each for each in reversed(stack) if not is_ours(each))
-            warning.filename, warning.lineno = caller.f_code.co_filename, caller.f_lineno
+            flags[key] = _Flag(lambda: self._count(kind, text))
+        if warning.filename.startswith(OUR_FILES):  # under `--trace` we call torch's operators
+            warning.filename, warning.lineno = stack[-1].f_code.co_filename, stack[-1].f_lineno
 
     @harmless
-    def _count(self, kind: tuple[str, str], text: str, frame: FrameType | None) -> None:
-        user = innermost_users(frame)
+    def _count(self, kind: tuple[str, str], text: str) -> None:
+        user = innermost_users(sys._getframe())
         key = (kind, user and (user.f_code.co_filename, user.f_lineno))
         entry = self._seen.get(key)
         if entry:
@@ -73,7 +68,7 @@ class Tally:
                 "category": kind[0],
                 "message": text[:LONGEST_MESSAGE],
                 "count": 1,
-                "frames": describe_users(stack_of(frame)),
+                "frames": describe_users(own_stack()),
             }
             self.total += 1
             self._on_new()
@@ -82,11 +77,11 @@ class Tally:
 class _Flag:
     """True, in a module's `__warningregistry__`."""
 
-    def __init__(self, tested: Callable[[FrameType | None], None]) -> None:
+    def __init__(self, tested: Callable[[], None]) -> None:
         self._tested = tested
 
     def __bool__(self) -> bool:
-        self._tested(sys._getframe().f_back)
+        self._tested()
         return True
 
     def __reduce__(self) -> tuple[type, tuple[bool]]:

@@ -2,109 +2,140 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import _thread
 import gc
 import os
-import signal
 import sys
-import threading
-import time
 from collections.abc import Callable
-from types import FrameType
+from time import sleep, time
+from typing import Any
 
 from . import waits
-from .hooks import harmless
+from .hooks import allocate_lock, harmless, start_new_thread
 from .journal import Journal
-from .places import stack_of
+from .samples import Sample, sample
 from .stalls import Stopwatch
 
 TICK_SECONDS = 0.5
 LOCK_CHECK_SECONDS = 5.0
+STOP_SECONDS = 2.0
 QUESTION_FILE = "question"
+NEVER = 2**31 - 1  # as the collector's threshold
 
 
 class Watchdog:
-    def __init__(self, journal: Journal, chores: Callable[[], None], is_child: bool) -> None:
-        self._journal, self._chores, self._is_child = journal, chores, is_child
+    def __init__(
+        self, journal: Journal, chores: Callable[[list[Sample]], None], main: int, is_child: bool
+    ) -> None:
+        self._journal, self._chores, self._main, self._is_child = journal, chores, main, is_child
         hang_after = journal.record["hang_after"]
         self._stopwatch = Stopwatch(hang_after)
         self._tick = min(TICK_SECONDS, max(hang_after / 4, 0.05))
-        self._main = threading.main_thread().ident or 0
+        self._question_file = os.path.join(journal.folder, QUESTION_FILE)
         self._next_seconds = 0.0
         self._worked = False
         self._asked = ""
-        self._sleeping, self._running = _thread.allocate_lock(), _thread.allocate_lock()
+        self._thread: list[tuple[Any, Any]] = []  # its two locks, while it runs
+        self._task = ""
+        self._threshold = 0
 
     def start(self) -> None:
-        self._sleeping.acquire()
-        self._running.acquire()
-        # Not a `threading.Thread`: programs list those, and join them.
-        _thread.start_new_thread(self._run, ())
+        if not self._thread:
+            sleeping, running = allocate_lock(), allocate_lock()
+            sleeping.acquire()
+            running.acquire()
+            # Not a `threading.Thread`: programs list those, and join them.
+            start_new_thread(self._run, (sleeping, running))
+            self._thread.append((sleeping, running))
 
     def stop(self) -> None:
-        self._sleeping.release()
-        self._running.acquire(timeout=2)
-
-    def _run(self) -> None:
-        if hasattr(signal, "pthread_sigmask"):  # signals are for the program's threads
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        while not self._sleeping.acquire(timeout=self._tick):
-            self._chores()
-            self._look()
-        self._running.release()
+        while self._thread:
+            sleeping, running = self._thread.pop()
+            sleeping.release()
+            running.acquire(True, STOP_SECONDS)
+            # Python warns of a fork for as long as the system lists a second thread.
+            for _ in range(500):
+                if not os.access(self._task, os.F_OK):
+                    break
+                sleep(0.0001)
 
     @harmless
-    def _look(self) -> None:
-        frames = _current_frames()
-        stack = stack_of(frames.get(self._main))
+    def _run(self, sleeping: Any, running: Any) -> None:
+        try:
+            if hasattr(_signal, "pthread_sigmask"):  # signals are for the program's threads
+                _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
+            if sys.platform == "linux":
+                self._task = f"/proc/self/task/{_thread.get_native_id()}"
+            while not sleeping.acquire(True, self._tick):
+                self._round()
+        finally:
+            running.release()
+
+    @harmless
+    def _round(self) -> None:
+        is_asked = os.access(self._question_file, os.F_OK)  # the program runs meanwhile
+        # A collection here would run the program's finalizers on our thread, which Tk does not
+        # survive. Before 3.11.9, one inside `sys._current_frames` deadlocks the interpreter.
+        self._threshold = gc.get_threshold()[0]
+        gc.set_threshold(NEVER)
+        try:
+            stack = sample(self._main)
+            self._chores(stack)
+            self._look(stack)
+            if is_asked:
+                self._answer(stack)
+        finally:
+            self.allow_collection()
+
+    def allow_collection(self) -> None:
+        """Also for a child that was forked in the middle of a round."""
+        if gc.get_threshold()[0] == NEVER:
+            gc.set_threshold(self._threshold)
+
+    def _look(self, stack: list[Sample]) -> None:
         journal, stopwatch = self._journal, self._stopwatch
         if stopwatch.look(stack):
             self._next_seconds = stopwatch.patience
             if journal.record.get("stall"):
                 journal.note(stall=None)
-        elif self._is_worth_noting():
+            return
+        # Standing anywhere else matters only if another process may be waiting for this one.
+        awaited = self._is_child or "rank" in journal.record
+        if stopwatch.kind == "idle" or (stopwatch.kind == "other" and not awaited):
+            return
+        stopwatch.look_at_children()
+        changed = bool(journal.record.get("stall")) and stopwatch.works != self._worked
+        if changed or stopwatch.seconds >= self._next_seconds:
             self._next_seconds, self._worked = 2 * stopwatch.seconds, stopwatch.works
             if stopwatch.kind == "build-lock":  # its holder may yet be killed
                 self._next_seconds = stopwatch.seconds + LOCK_CHECK_SECONDS
-            journal.note(stall=stopwatch.describe(stack, frames), **self._place(stack))
+            self._note(stall=stopwatch.describe(stack), **self._place(stack))
+
+    def _answer(self, stack: list[Sample]) -> None:
         question = self._question()
         if question != self._asked:
             self._asked = question
-            answer = None if stopwatch.kind == "idle" else stopwatch.describe(stack, frames)
-            if answer or journal.written:
-                journal.note(asked=question, answer=answer, **self._place(stack))
+            answer = None if self._stopwatch.kind == "idle" else self._stopwatch.describe(stack)
+            if answer or self._journal.written:
+                self._note(asked=question, answer=answer, **self._place(stack))
 
-    def _is_worth_noting(self) -> bool:
-        stopwatch, record = self._stopwatch, self._journal.record
-        # Standing anywhere else matters only if another process may be waiting for this one.
-        awaited = self._is_child or "rank" in record
-        if stopwatch.kind == "idle" or (stopwatch.kind == "other" and not awaited):
-            return False
-        changed = bool(record.get("stall")) and stopwatch.works != self._worked
-        return changed or stopwatch.seconds >= self._next_seconds
+    def _note(self, **fields: Any) -> None:
+        stall = fields.get("stall") or fields.get("answer") or {}
+        self._journal.note(
+            **fields, **({"stale_lock": stall["detail"]} if stall.get("stale") else {})
+        )
 
-    def _place(self, stack: list[FrameType]) -> dict[str, int]:
+    def _place(self, stack: list[Sample]) -> dict[str, int]:
         wait = waits.recognise(stack)
         place = waits.intended_place(wait.call) if wait.kind == "rendezvous" else None
         return {"rank": place[0], "world_size": place[1]} if place else {}
 
     def _question(self) -> str:
-        path = os.path.join(self._journal.folder, QUESTION_FILE)
         try:
-            if time.time() - os.stat(path).st_mtime > 30:  # it was meant for earlier workers
+            if time() - os.stat(self._question_file).st_mtime > 30:  # meant for earlier workers
                 return self._asked
-            with open(path, encoding="ascii") as stream:
-                return stream.read(64)
+            with open(self._question_file, "rb") as stream:
+                return stream.read(64).decode("ascii", "replace")
         except OSError:
             return self._asked
-
-
-def _current_frames() -> dict[int, FrameType]:
-    # Before 3.11.9, a collection inside this call can deadlock the interpreter.
-    if not ((3, 11) <= sys.version_info < (3, 11, 9) and gc.isenabled()):
-        return sys._current_frames()
-    gc.disable()
-    try:
-        return sys._current_frames()
-    finally:
-        gc.enable()

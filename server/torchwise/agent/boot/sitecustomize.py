@@ -11,16 +11,33 @@ AGENT = "_torchwise_agent"
 OLDEST_PYTHON = (3, 8)  # the last one for Windows 7
 
 
+def renamed(code, file):  # type: (Any, str) -> Any
+    parts = (renamed(x, file) if isinstance(x, type(code)) else x for x in code.co_consts)
+    return code.replace(co_filename=file, co_consts=tuple(parts))
+
+
 def load_agent():  # type: () -> Any
     """By its path and under a name of its own, so that nothing else of ours can be imported."""
-    if AGENT not in sys.modules:
-        import importlib.util
+    if AGENT in sys.modules:
+        return sys.modules[AGENT]
+    machinery = sys.modules["_frozen_importlib_external"]  # `importlib` is not imported yet
 
-        start = os.path.join(os.path.dirname(BOOT_FOLDER), "__init__.py")
-        spec = importlib.util.spec_from_file_location(AGENT, start)
-        assert spec and spec.loader
-        sys.modules[AGENT] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[AGENT])
+    class Loader(machinery.SourceFileLoader):  # type: ignore[name-defined]
+        def exec_module(self, module):  # type: (Any) -> None
+            # The program may replace `open`, and debugpy neither enters nor shows frozen code.
+            module.__builtins__ = dict(vars(sys.modules["builtins"]))
+            code = renamed(self.get_code(self.name), "<frozen " + self.name + ">")
+            exec(code, vars(module))
+
+    folder = os.path.dirname(BOOT_FOLDER)
+    sys.path_importer_cache[folder] = machinery.FileFinder(folder, (Loader, [".py"]))
+    start = os.path.join(folder, "__init__.py")
+    spec = machinery.spec_from_file_location(AGENT, start, loader=Loader(AGENT, start))
+    sys.modules[AGENT] = sys.modules["_frozen_importlib"].module_from_spec(spec)
+    had_future = "__future__" in sys.modules
+    spec.loader.exec_module(sys.modules[AGENT])
+    if not had_future:
+        del sys.modules["__future__"]
     return sys.modules[AGENT]
 
 
