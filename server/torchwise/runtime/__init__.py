@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from torchwise.runtime.context import Context as Context
     from torchwise.runtime.explaining import explain_answer as explain_answer
     from torchwise.runtime.explaining import explain_run as explain_run
+    from torchwise.runtime.explaining import relocated as relocated
     from torchwise.runtime.launch import launch_environment as launch_environment
     from torchwise.runtime.record import Run as Run
     from torchwise.runtime.reports import Watcher as Watcher
@@ -35,6 +36,7 @@ _HOMES = {
     "explain_answer": "explaining",
     "explain_run": "explaining",
     "launch_environment": "launch",
+    "relocated": "explaining",
     "run_from_evaluation": "stop",
     "run_from_frames": "stop",
     "stop_expression": "stop",

@@ -1,4 +1,4 @@
-"""A run's crashes as one explanation: which came first, what it was given, and why."""
+"""A run's crashes as explanations: which came first, what it was given, and why."""
 
 from __future__ import annotations
 
@@ -23,8 +23,11 @@ log.addHandler(logging.NullHandler())
 
 # The dry run's codes for what it has no finer one for. The error's text may well have.
 CATCH_ALLS = ("call-arguments", "argument-type", "missing-attribute", "operand-shape")
-MOST_TRIED = 3
+MOST_TRIED = 3  # besides the one that ended the run
 WORKER_CHARACTERS = 200  # of a relayed message, enough to know it again
+
+
+Memo = dict[tuple[int, float], Explanation | None]  # by a crash's process and time
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,49 @@ class _Failed:
     def is_echo(self) -> bool:
         return bool(self.told and catalog.problem(self.told.code).secondary)
 
+    @property
+    def is_rank(self) -> bool:
+        return self.process.rank is not None and (self.process.world_size or 0) > 1
 
-def explain_crash(run: Run, scripts: Scripts, context: Context) -> Explanation | None:
+    @property
+    def mistake(self) -> object:
+        """The same for each trial of a sweep, and for a parent that quotes its child's error."""
+        if self.told and self.told.location:
+            return self.told.code, self.told.location.path, self.told.location.line
+        return self.crash.type, *((each.path, each.line) for each in self.crash.frames[-1:])
+
+
+def explain_crashes(run: Run, scripts: Scripts, context: Context, memo: Memo) -> list[Explanation]:
+    """One for each mistake. A program may survive a child's crash, and then end in its own."""
+    failed = sorted(
+        _failures(run, scripts, context),
+        key=lambda each: (each.is_echo, each.in_thread, each.crash.time),
+    )
+    found: list[Explanation] = []
+    tried: list[_Failed] = []
+    for root in failed:
+        ends_run = root.process is run.processes[0] and not root.in_thread
+        # An error that nothing recognises may still be known by its effect on another process.
+        if (root.is_echo and found) or any(_follows(root, each) for each in tried):
+            continue
+        if len(tried) >= MOST_TRIED and not ends_run:
+            continue
+        tried.append(root)
+        key = root.process.pid, root.crash.time
+        if key not in memo:
+            memo[key] = root.told
+            with _dispensable():
+                memo[key] = _with_cause(root, scripts, context)
+        told = memo[key]
+        if root.is_rank:
+            told = _among_ranks(told, failed[failed.index(root) :], run, scripts, context)
+        if told:
+            found.insert(0 if ends_run else len(found), told)
+    return found
+
+
+def _failures(run: Run, scripts: Scripts, context: Context) -> Iterator[_Failed]:
     workspace = explain.Workspace([run.cwd], scripts.text_of)
-    failed = []
     for process in run.processes:
         for crash in process.crashes:
             outcome = explain.explain_text(
@@ -49,18 +91,14 @@ def explain_crash(run: Run, scripts: Scripts, context: Context) -> Explanation |
             )
             told = next(iter(outcome.explanations), None)
             in_thread = crash is not process.crash
-            failed.append(_Failed(process, _account_of(told, crash, run), told, in_thread))
-    failed.sort(key=lambda each: (each.is_echo, each.in_thread, each.crash.time))
-    # An error that nothing recognises may still be known by its effect on another process.
-    for root in failed[:MOST_TRIED]:
-        told = root.told
-        with _dispensable():
-            told = _with_cause(root, scripts, context)
-        if root.process.rank is not None and (root.process.world_size or 0) > 1:
-            return _among_ranks(told, failed[failed.index(root) :], run, scripts, context)
-        if told:
-            return told
-    return None
+            yield _Failed(process, _account_of(told, crash, run), told, in_thread)
+
+
+def _follows(later: _Failed, earlier: _Failed) -> bool:
+    """Whether `later` is the same mistake again, or comes down with a rank."""
+    if earlier.is_rank and (later.is_rank or "-- Process " in later.crash.message):
+        return True  # `torch.multiprocessing.spawn` quotes whichever rank it sees first
+    return later.mistake == earlier.mistake
 
 
 @contextmanager
@@ -110,6 +148,8 @@ def _inside(outer: Crash, inner: Crash) -> Crash:
 def _with_cause(failed: _Failed, scripts: Scripts, context: Context) -> Explanation | None:
     crash, told, language = failed.crash, failed.told, context.language
     frames = [each for each in crash.frames if each.user]
+    if failed.process.stale_lock and "in _import_module_from_library" in crash.text:
+        return _build_skipped(failed, language)
     finding = None
     with _dispensable():
         finding = joining.finding_for(failed.process, crash, told, scripts, context)
@@ -141,6 +181,17 @@ def _with_cause(failed: _Failed, scripts: Scripts, context: Context) -> Explanat
     is_news = fixes and not _is_said(fixes[0], told)
     remedies = [wording.sentence(fixes[0].title, language)] if is_news else []
     return wording.led_by(told, language, sentences, remedies)
+
+
+def _build_skipped(failed: _Failed, language: Language) -> Explanation:
+    """Torch takes a lock's removal for the end of another's build, and loads what is not there."""
+    crash, values = failed.crash, {"path": failed.process.stale_lock}
+    return replace(
+        wording.general("extension-not-built", language, crash.frames),
+        message=f"{crash.type}: {crash.message}",
+        cause=catalog.say(Phrase("run.build-skipped", values), language),
+        remedies=(catalog.say(Phrase("run.start-again"), language),),
+    )
 
 
 def _is_said(fix: Fix, told: Explanation) -> bool:

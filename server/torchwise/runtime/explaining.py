@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,9 +12,11 @@ from torchwise.catalog.problem import SEVERITIES
 from torchwise.model import Explanation, Language, Phrase, Related
 from torchwise.runtime import wording
 from torchwise.runtime.context import Context
-from torchwise.runtime.crashes import explain_crash
+from torchwise.runtime.crashes import Memo, explain_crashes
 from torchwise.runtime.hangs import Hangs
-from torchwise.runtime.record import Frame, Run
+from torchwise.runtime.moves import Moves
+from torchwise.runtime.record import Frame, Run, Warned
+from torchwise.runtime.reports import REMEMBERED_RECORDS
 from torchwise.runtime.scripts import Scripts
 
 
@@ -26,22 +29,35 @@ def explain_run(run: Run, context: Context) -> list[Explanation]:
     return explain_failure(run, context) + explain_course(run, context)
 
 
-def explain_failure(run: Run, context: Context) -> list[Explanation]:
-    """The crash, if there is one and it is recognised. Only this part uses the dry run."""
-    crash = explain_crash(run, _scripts(run, context), context)
-    return [crash] if crash else []
+def explain_failure(run: Run, context: Context, memo: Memo | None = None) -> list[Explanation]:
+    """The crashes that are recognised, first the one that ended the run.
+
+    Only this part uses the dry run. With a `memo`, later calls do not repeat that for a crash.
+    """
+    scripts = _scripts(run, context)
+    return explain_crashes(
+        Moves(scripts).of_run(run), scripts, context, {} if memo is None else memo
+    )
 
 
 def explain_course(run: Run, context: Context) -> list[Explanation]:
     """The rest, which changes while the program runs."""
     scripts, language = _scripts(run, context), context.language
+    moves = Moves(scripts)
+    run = moves.of_run(run)
     hangs = Hangs(run, scripts, language).explanations()
-    return [*hangs, *_nan(run, scripts, language), *_warnings(run, language)]
+    return [*hangs, *_nan(run, scripts, language), *_warnings(run, moves, language)]
 
 
 def explain_answer(run: Run, context: Context) -> list[Explanation]:
-    """What a run from `ask_live_runs` is waiting for, however briefly; else where it is."""
-    return Hangs(run, _scripts(run, context), context.language, asked=True).explanations()
+    """What a run from `ask_live_runs` is stuck in; else that it is running, and where."""
+    scripts = _scripts(run, context)
+    return Hangs(Moves(scripts).of_run(run), scripts, context.language, asked=True).explanations()
+
+
+def relocated(run: Run, context: Context) -> Run:
+    """With its crashes and stalls on the lines that their statements have now."""
+    return Moves(_scripts(run, context)).of_run(run)
 
 
 def _scripts(run: Run, context: Context) -> Scripts:
@@ -54,7 +70,7 @@ def _nan(run: Run, scripts: Scripts, language: Language) -> Iterator[Explanation
         return
     script = scripts.get(found.step.path)
     source = script.document.line(found.step.line).strip() if script else ""
-    frame = Frame(found.step.path, found.step.line, source=source)
+    frame = Frame(found.step.path, found.step.line, source=found.step.source or source)
     told = replace(wording.general("nan-produced", language, [frame]), severity="warning")
     told = replace(told, remedies=tuple(each for each in told.remedies if "--trace" not in each))
     sentences = [Phrase(f"run.nan-{found.how}", {"operation": found.step.operation.strip("_")})]
@@ -65,17 +81,33 @@ def _nan(run: Run, scripts: Scripts, language: Language) -> Iterator[Explanation
     yield wording.led_by(told, language, sentences)
 
 
-def _warnings(run: Run, language: Language) -> list[Explanation]:
+def _warnings(run: Run, moves: Moves, language: Language) -> list[Explanation]:
     """One for each problem and line, with the repeats of all processes added up."""
-    found: dict[object, Explanation] = {}
-    for warned in (each for process in run.processes for each in process.warnings):
-        places = tuple(each.location for each in warned.frames)
-        failure = explain.Failure(warned.category, warned.message, places[-1:])
-        if told := explain.explain_failure(failure, language=language):
+    found: dict[object, tuple[Explanation, Warned, int]] = {}
+    for process in run.processes:
+        for told, warned in _recognised(process.warnings, language):
             key = (told.code, told.location and (told.location.path, told.location.line))
-            earlier = found[key].count if key in found else 0
-            severity = "warning" if told.severity == "error" else told.severity
-            found[key] = replace(
-                told, severity=severity, count=earlier + warned.count, frames=places[::-1]
-            )
-    return sorted(found.values(), key=lambda each: SEVERITIES.index(each.severity))
+            found[key] = told, warned, warned.count + (found[key][2] if key in found else 0)
+    merged = []
+    for told, warned, count in found.values():
+        places = tuple(each.location for each in reversed(moves.of(warned.frames)))
+        severity = "warning" if told.severity == "error" else told.severity
+        location = told.location and next(iter(places), None)
+        merged.append(
+            replace(told, severity=severity, count=count, location=location, frames=places)
+        )
+    return sorted(merged, key=lambda each: SEVERITIES.index(each.severity))
+
+
+@functools.lru_cache(maxsize=REMEMBERED_RECORDS)
+def _recognised(
+    warnings: tuple[Warned, ...], language: Language
+) -> list[tuple[Explanation, Warned]]:
+    """A long run has the records of hundreds of workers that have ended, and will not change."""
+    found = []
+    for warned in warnings:
+        places = tuple(each.location for each in warned.frames[-1:])
+        failure = explain.Failure(warned.category, warned.message, places)
+        if told := explain.explain_failure(failure, language=language):
+            found.append((told, warned))
+    return found

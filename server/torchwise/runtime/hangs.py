@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from torchwise.model import Explanation, Fix, Language, Phrase, Related
 from torchwise.runtime import wording
-from torchwise.runtime.record import Frame, Holder, Process, Run, Stall
+from torchwise.runtime.record import LASTING_SECONDS, Frame, Holder, Process, Run, Stall
 from torchwise.runtime.scripts import Scripts
 
 # What cannot be seen, such as a rank on another machine, gets this many times as long.
@@ -29,10 +29,14 @@ def ranks_of(run: Run) -> dict[int, Process]:
     return dict(sorted(found.items()))
 
 
+def _lasts(stall: Stall) -> bool:
+    return stall.seconds >= LASTING_SECONDS
+
+
 def _activity(stall: Stall) -> str:
     if stall.kind == "build-lock":
         return "building"
-    if stall.seconds < 1:
+    if stall.seconds < 1 or (stall.kind != "other" and not _lasts(stall)):
         return "moves"
     return "computes" if stall.busy else "stands"
 
@@ -56,7 +60,7 @@ def _position(rank: Process, stall: Stall | None) -> _Position:
 
 class Hangs:
     def __init__(self, run: Run, scripts: Scripts, language: Language, asked: bool = False) -> None:
-        """When the user has `asked`, every wait is told, however short or healthy."""
+        """When the user has `asked`, a short hang counts, and a healthy run says so."""
         self._scripts, self._language, self._asked = scripts, language, asked
         self._processes = {each.pid: each for each in run.processes}
         self._ranks = ranks_of(run)
@@ -74,7 +78,8 @@ class Hangs:
         ):
             for process in self._run.processes:
                 stall = self._stall(process)
-                if stall and stall.kind == kind and (told := judge(process, stall)):
+                is_due = stall and (not self._asked or stall.stale or _lasts(stall))
+                if stall and is_due and stall.kind == kind and (told := judge(process, stall)):
                     place = told.location if kind not in ("rendezvous", "collective") else None
                     found.setdefault((kind, place), told)
         return list(found.values()) or (list(self._whereabouts()) if self._asked else [])
@@ -107,32 +112,39 @@ class Hangs:
         told = replace(told, severity="error", fixes=(removal,))
         return wording.led_by(told, self._language, remedies=[remedy])
 
-    def _worker(self, _: Process, stall: Stall) -> Explanation | None:
+    def _fetching(self, stall: Stall) -> list[tuple[Process, Stall]]:
+        """The workers that have been on one batch for a while, the idle ones first."""
         workers = (self._processes.get(pid) for pid in stall.workers)
         stalls = [(each, self._stall(each)) for each in workers if each]
         fetching = [(each, own) for each, own in stalls if own and own.kind == "fetch"]
-        fetching.sort(key=lambda pair: (pair[1].busy, -pair[1].seconds))
+        fetching = [(each, own) for each, own in fetching if own.seconds >= 1 or not self._asked]
+        return sorted(fetching, key=lambda pair: (pair[1].busy, -pair[1].seconds))
+
+    def _worker(self, _: Process, stall: Stall) -> Explanation | None:
+        fetching = self._fetching(stall)
         blocked = any(not own.busy for _, own in fetching)
-        if not (self._asked or blocked or stall.seconds >= BUSY_SECONDS):
+        if not (blocked or stall.seconds >= BUSY_SECONDS or (self._asked and not fetching)):
             return None
+        return self._told("waiting-for-worker", stall, *self._where_workers_are(stall))
+
+    def _where_workers_are(self, stall: Stall) -> tuple[list[Phrase], list[Related]]:
         sentences = [Phrase("hang.loader", {"seconds": round(stall.seconds)})]
         related = []
-        for worker, own in fetching[:4]:
+        for worker, own in self._fetching(stall)[:4]:
             if own.frames:
                 state = "computes" if own.busy else "blocked"
                 number, where = worker.worker or 0, wording.place(own.frames[-1])
                 sentences.append(Phrase(f"hang.worker-{state}", {"worker": number, "place": where}))
                 related.append(self._at(own.frames[-1], "hang.worker-here", worker=number))
-        return self._told("waiting-for-worker", stall, sentences, related)
+        return sentences, related
 
     def _other_ranks(self, process: Process, stall: Stall) -> Explanation | None:
         unseen = set(range(process.world_size or 0)) - set(self._ranks)
-        if not self._asked:
-            if not all(map(self._stands_still, self._ranks.values())):
-                return None
-            patience = UNSEEN_FACTOR * process.hang_after
-            if unseen and stall.kind == "collective" and stall.seconds < patience:
-                return None
+        if not all(map(self._stands_still, self._ranks.values())):
+            return None
+        patience = 0 if self._asked else UNSEEN_FACTOR * process.hang_after
+        if unseen and stall.kind == "collective" and stall.seconds < patience:
+            return None
         sentences = [Phrase(f"hang.{stall.kind}", {"seconds": round(stall.seconds)})]
         if stall.kind == "rendezvous" and stall.detail:
             sentences.append(Phrase("hang.address", {"address": stall.detail}))
@@ -143,10 +155,12 @@ class Hangs:
         return self._told(f"waiting-for-{stall.kind}", stall, sentences, related)
 
     def _stands_still(self, rank: Process) -> bool:
-        stall = rank.stall
+        stall = self._stall(rank)
         if rank.state != "running":
             return True
         if not stall:
+            return self._asked  # it did not answer
+        if self._asked and stall.seconds < 1:
             return False
         if stall.kind == "worker":
             return self._worker(rank, stall) is not None
@@ -170,7 +184,7 @@ class Hangs:
         return sentences, related
 
     def _exit(self, process: Process, stall: Stall) -> Explanation | None:
-        if not self._asked and (stall.busy or any(map(self._works, stall.holders))):
+        if stall.busy or any(map(self._works, stall.holders)):
             return None
         sentences = [Phrase("hang.ended", {"seconds": round(stall.seconds)})]
         related = []
@@ -194,8 +208,11 @@ class Hangs:
         if holder.kind == "thread":
             return False  # its work shows in the process's own
         child = self._processes.get(holder.pid or 0)
-        stall = child.stall if child else None
-        return not stall or stall.busy or stall.kind not in ("other", "exit")
+        stall = self._stall(child)
+        if not stall:
+            return not self._asked
+        is_moving = self._asked and stall.seconds < 1
+        return is_moving or stall.busy or stall.kind not in ("other", "exit")
 
     def _whereabouts(self) -> Iterator[Explanation]:
         stall = self._run.main.answer
@@ -204,5 +221,8 @@ class Hangs:
             return
         values: dict[str, str | int] = {"seconds": round(stall.seconds), "path": stall.detail}
         sentences = [Phrase(f"hang.{_activity(stall)}", values)]
-        ranks, related = self._where_ranks_are(stall) if len(self._ranks) > 1 else ([], [])
-        yield self._told("still-running", stall, sentences + ranks, related)
+        related: list[Related] = []
+        if stall.kind == "worker" and _lasts(stall):
+            sentences, related = self._where_workers_are(stall)
+        ranks, others = self._where_ranks_are(stall) if len(self._ranks) > 1 else ([], [])
+        yield self._told("still-running", stall, sentences + ranks, related + others)

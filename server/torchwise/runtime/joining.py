@@ -8,13 +8,18 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from torchwise import catalog, codec
+from torchwise.check.dryruns import entries_of
+from torchwise.check.index import Index
 from torchwise.check.project import Projects
+from torchwise.check.snapshot import Snapshot
 from torchwise.dryrun import Cancelled, Request, Unavailable, verify_fixes
+from torchwise.dryrun.verify import Entries
 from torchwise.model import Explanation, Finding, Span
 from torchwise.runtime.context import Context
 from torchwise.runtime.record import Crash, Frame, Process
 from torchwise.runtime.scripts import Scripts
 from torchwise.settings import SettingsError
+from torchwise.source.text import Document
 
 # The dry run has nothing to say of these, and costs seconds.
 OUTSIDE_THE_PROGRAM = ("install", "extension", "compile", "hang", "memory")
@@ -31,7 +36,8 @@ def finding_for(
 ) -> Finding | None:
     """`told` is what the crash's text alone gave."""
     frames = [each for each in crash.frames if each.user]
-    if not frames:
+    script = scripts.get(frames[-1].path) if frames else None
+    if not frames or (script and not script.has(frames[-1])):
         return None
     found = _best(_of_rules(frames[-1], scripts, process.torch or None), frames, told)
     if found or not context.runner or not _is_worth_a_dry_run(process, crash, told):
@@ -40,9 +46,22 @@ def finding_for(
         request = _request(process, crash, scripts, context)
         report = context.runner.run(request, context.cancel)
         found = _best((x for x in report.findings if _agrees(x, crash)), frames, told)
-        return found and verify_fixes(context.runner, request, report, found, context.cancel)
+        if not found or not found.fixes:
+            return found
+        entries = _entries(process, context)
+        return verify_fixes(context.runner, request, report, found, context.cancel, entries)
     except (Unavailable, Cancelled):
         return None
+
+
+def _entries(process: Process, context: Context) -> Entries | None:
+    """The project's scripts, none of which a fix may harm."""
+    try:
+        project = Projects([process.cwd]).of_file(process.entry)
+    except SettingsError:
+        return None
+    snapshot = Snapshot({path: Document(path, text) for path, text in context.overlays.items()})
+    return entries_of(Index(project).graph([process.entry], snapshot), project, snapshot)
 
 
 def _of_rules(frame: Frame, scripts: Scripts, torch: str | None) -> list[Finding]:

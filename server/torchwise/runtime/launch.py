@@ -17,6 +17,7 @@ BOOT_FOLDER = Path(__file__).parent.parent / "agent" / "boot"
 HANG_AFTER_SECONDS = 60.0
 JOB_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT")
 JOINING_SECONDS = 60
+TYPICAL_RECORD = 16 << 10
 
 
 def reports_folder() -> Path:
@@ -52,6 +53,21 @@ def new_run_folder(environment: Mapping[str, str]) -> Path:
         with contextlib.suppress(OSError):
             return _join_ranks(reports, f"ranks-{zlib.crc32(ascii(job).encode()):08x}", rank)
     return reports / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+
+
+def can_record(folder: Path) -> bool:
+    """False on a read-only or full disk."""
+    probe = folder / f"{os.getpid()}.json.part"
+    try:
+        for each in (folder.parent, folder):
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            probe.write_bytes(bytes(TYPICAL_RECORD))
+        finally:
+            probe.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
 
 
 def _join_ranks(reports: Path, job: str, rank: str) -> Path:

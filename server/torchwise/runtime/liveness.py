@@ -13,7 +13,11 @@ def is_running(process: Process) -> bool:
     """A process of another machine that shares the folder is taken at its word."""
     if process.state != "running":
         return False
-    return process.host != platform.node() or _exists(process.pid)
+    return not is_local(process) or _exists(process.pid)
+
+
+def is_local(process: Process) -> bool:
+    return process.host == platform.node()
 
 
 if sys.platform == "win32":

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from torchwise.model import Location
 
 VERSION = 1
+LASTING_SECONDS = 2.0  # even to a user who asks, a shorter wait is no hang
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Step:
     operation: str
     path: str
     line: int
+    source: str = ""
+    around: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,13 @@ class Frame:
     path: str
     line: int
     function: str = ""
-    source: str = ""
+    source: str = ""  # the line that ran, which the file may no longer have
     user: bool = True
     # Line, column, end line and end column of the running expression, as `ast` counts them.
     position: tuple[int, ...] = ()
     # By the expression that reaches them: `x`, `self.fc`, `batch['image']`.
     values: Mapping[str, Value] = field(default_factory=dict, hash=False)
+    around: tuple[int, ...] = ()  # CRC-32 of the stripped lines before it, itself, and those after
 
     @property
     def location(self) -> Location:
@@ -166,6 +170,7 @@ class Process:
     args: tuple[str, ...] = ()
     started: float = 0.0
     hang_after: float = 60.0
+    traced: bool = False
     state: Literal["running", "finished", "interrupted", "failed"] = "running"
     worker: int | None = None  # its number, in a DataLoader
     rank: int | None = None
@@ -177,6 +182,7 @@ class Process:
     warnings: tuple[Warned, ...] = ()
     nan: NotANumber | None = None
     stall: Stall | None = None  # once it has lasted
+    stale_lock: str = ""  # one that it waited for at some time
     asked: str = ""  # the last question that `answer` answers
     answer: Stall | None = None
 

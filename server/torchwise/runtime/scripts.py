@@ -34,11 +34,14 @@ class Script:
     def text(self, node: ast.AST) -> str:
         return " ".join(self.document.source(self.span(node)).split())
 
+    def has(self, frame: Frame) -> bool:
+        """False if the line has changed since the run."""
+        return self.document.line(frame.line).strip().startswith(frame.source)
+
     def running(self, frame: Frame) -> ast.AST | None:
         """The expression, else the statement. None if the line has changed since the run."""
-        line = self.document.line(frame.line).strip()
         statements = self.outline.statements_on(frame.line)
-        if not statements or not line.startswith(frame.source):
+        if not statements or not self.has(frame):
             return None
         for node in (node for each in statements for node in self.outline.parts(each)):
             if isinstance(node, ast.expr) and frame.position == _position(node):
