@@ -12,14 +12,17 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from torchwise import paths
 from torchwise.catalog import say
-from torchwise.cli import output
+from torchwise.cli import output, report_file
 from torchwise.model import Explanation, Language, Phrase
 from torchwise.runtime import reports
 from torchwise.runtime.context import Context
 from torchwise.runtime.record import Run, Stall
+
+if TYPE_CHECKING:
+    from torchwise.runtime.crashes import Memo
 
 # A crash is told at the exit, so that it comes last, unless the program lives on for this long.
 CRASH_SECONDS = 3.0
@@ -30,11 +33,12 @@ class Narrator:
     def __init__(self, folder: Path, report: Path | None, language: Language) -> None:
         self._folder, self._report, self._language = folder, report, language
         self._failure: list[Explanation] = []
-        self._joined: list[float] = []  # the crashes behind `_failure`, once the dry run saw them
+        self._known: list[float] = []  # the crashes behind `_failure`
+        self._joined: list[float] = []  # the same, once the dry run saw them
+        self._memo: Memo = {}
         self._stamp: reports.Stamp = frozenset()
         self._run: Run | None = None
         self._changed = time.monotonic()
-        self._settled = True  # all that the records show has been told in full
 
     def follow(self, has_ended: Callable[[], bool]) -> None:
         """`has_ended` waits a moment before it answers. A fault here leaves the program alone."""
@@ -56,58 +60,67 @@ class Narrator:
         changed = stamp != self._stamp
         if changed:
             self._stamp, self._run = stamp, reports.read_run(self._folder)
-            self._changed, self._settled = time.monotonic(), False
+            self._changed = time.monotonic()
         if not self._run:
+            if ended:  # silence would say that all was well
+                output.note(say(Phrase("run.unwatched"), self._language))
             return
         run = self._run
         if run.processes[0].state == "finished" and not ended and self._lingers(run):
             self._run = run = _held_by_native_threads(run, time.monotonic() - self._changed)
             changed = True
         crashes = [crash.time for each in run.processes for crash in each.crashes]
-        due = ended or (bool(crashes) and time.time() - min(crashes) > CRASH_SECONDS)
-        if ended or changed or (due and not self._settled):
-            self._settled = due
-            self._tell(run, ended, crashes if due else [])
+        # The first of the new ones, or a sweep that fails often would never be told.
+        untold = [each for each in crashes if each not in self._joined]
+        due = bool(untold) and (ended or time.time() - min(untold) > CRASH_SECONDS)
+        if ended or changed or due:
+            self._tell(run, ended, crashes, due)
 
     def _lingers(self, run: Run) -> bool:
         first = run.processes[0]
         waited = time.monotonic() - self._changed > min(LINGER_SECONDS, 10 * first.hang_after)
         return waited and not first.stall and len(run.processes) == 1
 
-    def _tell(self, run: Run, ended: bool, crashes: list[float]) -> None:
-        """`crashes` are the times of those that it is time to tell."""
+    def _tell(self, run: Run, ended: bool, crashes: list[float], due: bool) -> None:
+        """`crashes` are the times of all, and `due` says that it is time to tell the new ones."""
         eventful = any(x.crashes or x.stall or x.nan or x.warnings for x in run.processes)
-        told = self._explanations(run, crashes) if eventful else []
+        told = self._explanations(run, crashes, due) if eventful else []
         self._write(told)
         for each in told:
             at_once = each.family == "hang" or each.code in ("stale-build-lock", "nan-produced")
-            is_due = ended or at_once or (crashes and each.severity == "error")
+            is_due = ended or at_once or (due and each.severity == "error")
             if is_due and self._is_news(each):
                 self._print(each)
 
-    def _explanations(self, run: Run, crashes: list[float]) -> list[Explanation]:
+    def _explanations(self, run: Run, crashes: list[float], due: bool) -> list[Explanation]:
         from torchwise.dryrun import DryRunner
         from torchwise.runtime.explaining import explain_course, explain_failure
 
         context = Context(self._language)
+        if due:
+            self._joined = crashes  # first, so that a fault below is not met again and again
         course = explain_course(run, context)
-        if not crashes or crashes != self._joined:
-            self._failure = explain_failure(run, context)
-        if crashes and crashes != self._joined:
-            self._joined = crashes
+        if crashes != self._known:
+            self._known, self._failure = crashes, explain_failure(run, context, dict(self._memo))
+        if due:
             self._write(self._failure + course)  # the dry run takes seconds
-            if self._failure and sys.stderr.isatty():
-                output.note(say(Phrase("run.searching"), self._language))
+            is_new = any(not self._mark(each).exists() for each in self._failure)
+            if is_new and sys.stderr.isatty():
+                # After a blank line, or it would read as more of the error's message.
+                output.note("\n" + say(Phrase("run.searching"), self._language))
             with DryRunner(run.main.python or sys.executable) as runner:
-                self._failure = explain_failure(run, replace(context, runner=runner))
+                self._failure = explain_failure(run, replace(context, runner=runner), self._memo)
         return self._failure + course
+
+    def _mark(self, told: Explanation) -> Path:
+        # By its text, as an edit may move the line.
+        place = told.location and (told.location.path, told.location.source or told.location.line)
+        return self._folder / f"told-{zlib.crc32(ascii((told.code, place)).encode()):x}"
 
     def _is_news(self, told: Explanation) -> bool:
         """Each rank has a narrator, and the first to make this file speaks."""
-        place = told.location and (told.location.path, told.location.line)
-        mark = self._folder / f"told-{zlib.crc32(ascii((told.code, place)).encode()):x}"
         try:
-            mark.touch(exist_ok=False)
+            self._mark(told).touch(exist_ok=False)
         except OSError as error:
             return not isinstance(error, FileExistsError)
         return True
@@ -126,12 +139,7 @@ class Narrator:
         from torchwise.explain import to_json
 
         text = json.dumps(to_json(told, self._language), ensure_ascii=False, indent=2) + "\n"
-        data = text.encode("utf-8", "backslashreplace")
-        if self._report.exists() and not self._report.is_file():
-            if told:  # a pipe or a device must not be replaced
-                self._report.write_bytes(data)
-        else:
-            paths.write_own_file(self._report.resolve(), data)
+        report_file.write(self._report, text.encode("utf-8", "backslashreplace"), not told)
 
 
 def _held_by_native_threads(run: Run, seconds: float) -> Run:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import getopt
 import importlib.util
 import os
 import select
@@ -17,12 +18,18 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from torchwise.cli import output
+from torchwise.cli import output, report_file
 from torchwise.model import Language, Phrase
-from torchwise.runtime.launch import HANG_AFTER_SECONDS, launch_environment, new_run_folder
+from torchwise.runtime.launch import (
+    HANG_AFTER_SECONDS,
+    can_record,
+    launch_environment,
+    new_run_folder,
+)
 
 USAGE = "torchwise run [OPTIONS] SCRIPT|-m MODULE [ARGS...]"
 TAKE_A_VALUE = ("--report", "--hang-after", "--python", "--lang")
+PYTHON_OPTIONS = "bBdEiIOPqRsStuvxW:X:m:"
 POLL_SECONDS = 0.25
 
 
@@ -35,16 +42,19 @@ def main(argv: list[str]) -> int:
     report = Path(args.report).absolute() if args.report else None
     if report and (report.is_dir() or not os.access(report.parent, os.W_OK)):
         return output.fail(Phrase("run.bad-report", {"path": args.report}), language)
-    python = _interpreter(args.python)
+    if report and report_file.is_foreign(report):
+        return output.fail(Phrase("run.not-a-report", {"path": args.report}), language)
+    python = _interpreter(args.python, program)
     if not python:
         return output.fail(Phrase("run.no-python", {"python": args.python}), language)
-    folder = new_run_folder(os.environ)
+    folder, is_temporary = _run_folder()
     environment = dict(os.environ, TORCHWISE_HANG_AFTER=str(args.hang_after))
     environment |= launch_environment(environment, trace=args.trace)
     environment |= {"TORCHWISE_REPORTS": str(folder.parent), "TORCHWISE_RUN": folder.name}
     start = _become if hasattr(os, "fork") else supervise
     try:
-        return start([python, *program], environment, _narrating(folder, report, language))
+        narrate = _narrating(folder, is_temporary, report, language)
+        return start([python, *_python_options(), *program], environment, narrate)
     except OSError as error:
         values = {"python": python, "reason": error.strerror or str(error)}
         return output.fail(Phrase("run.no-start", values), language)
@@ -58,6 +68,29 @@ def _split(argv: list[str]) -> tuple[list[str], list[str]]:
             return argv[:count], argv[count + 1 :]
         count += 2 if argv[count] in TAKE_A_VALUE else 1
     return argv[:count], argv[count:]
+
+
+def _python_options() -> list[str]:
+    """Those in `python -u -m torchwise run`, as torchrun starts it, are meant for the program."""
+    started = getattr(sys.modules["__main__"].__spec__, "name", "")
+    if started != "torchwise.__main__":  # a console script's options are its installer's
+        return []
+    try:
+        given, _ = getopt.getopt(sys.orig_argv[1:], PYTHON_OPTIONS, ["check-hash-based-pycs="])
+    except getopt.GetoptError:  # something else runs us as `__main__`
+        return []
+    return [word for pair in given if pair[0] != "-m" for word in pair if word]
+
+
+def _run_folder() -> tuple[Path, bool]:
+    """In the cache, or else a temporary one: a cluster's home may be read-only or full."""
+    folder = new_run_folder(os.environ)
+    if not can_record(folder):
+        import tempfile
+
+        with contextlib.suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix="torchwise-")) / folder.name, True
+    return folder, False
 
 
 def _parser() -> output.Parser:
@@ -83,24 +116,30 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
 
 
-def _interpreter(named: str | None) -> str | None:
+def _interpreter(named: str | None, program: list[str]) -> str | None:
     if not named and importlib.util.find_spec("torch"):
         return sys.executable
     from torchwise.check.interpreter import choose
 
-    return shutil.which(choose(named).python)
+    script = next((each for each in program if not each.startswith("-")), "")
+    folder = os.path.dirname(os.path.abspath(script)) if os.path.isfile(script) else os.getcwd()
+    return shutil.which(choose(named, folder=folder).python)
 
 
 Narration = Callable[[Callable[[], bool]], None]
 
 
-def _narrating(folder: Path, report: Path | None, language: Language) -> Narration:
+def _narrating(
+    folder: Path, is_temporary: bool, report: Path | None, language: Language
+) -> Narration:
     def narrate(has_ended: Callable[[], bool]) -> None:
         # `python -m` put the user's folder first, and a `yaml.py` there is not for us.
         sys.path[:] = [each for each in sys.path if each != os.getcwd()]
         from torchwise.cli.narrator import Narrator
 
         Narrator(folder, report, language).follow(has_ended)
+        if is_temporary:
+            shutil.rmtree(folder.parent, ignore_errors=True)
 
     return narrate
 
