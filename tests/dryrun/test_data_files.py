@@ -111,9 +111,9 @@ def test_yaml():
 @pytest.mark.parametrize("form", ["[*a{0}, *a{0}]", "{{<<: [*a{0}, *a{0}]}}"])
 def test_yaml_aliases_are_bounded(form):
     lines = ["a0: &a0 {x: 1}", *(f"a{n + 1}: &a{n + 1} {form.format(n)}" for n in range(60))]
-    assert answer("yaml", "\n".join(lines)) == {}
+    assert answer("yaml", "\n".join(lines)) == {"too_large": True}
 
 
 @pytest.mark.parametrize("text", ["a: [", "&a [*a]", "[" * 5000, "a: !!int x", "a\n---\nb", "\0"])
 def test_malformed_yaml(text):
-    assert answer("yaml", text) == {}
+    assert "value" not in answer("yaml", text)

@@ -5,17 +5,18 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-MAX_YAML_CHARACTERS = 200_000
-MAX_YAML_NODES = 50_000  # with every alias written out
+MAX_YAML_CHARACTERS = 1_000_000
+MAX_YAML_NODES = 100_000  # with every alias written out
+TOO_LARGE = {"too_large": True}
 # What JSON has no form for. The worker's `settings_files.py` reads these two.
 UNKNOWN = {"$unknown": True}
 PAIRS = "$pairs"
 
 
 def answer(kind: str, about: str) -> dict[str, Any]:
-    """`{"value": ...}` for the text of a YAML file or the path of a checkpoint, or else `{}`."""
+    """`{"value": ...}` for a YAML text or the path of a checkpoint, if it can be read."""
     if kind == "yaml":
-        return _yaml(about) if len(about) <= MAX_YAML_CHARACTERS else {}
+        return _yaml(about) if len(about) <= MAX_YAML_CHARACTERS else TOO_LARGE
     if kind == "checkpoint":
         from torchwise.dryrun import checkpoint_files
 
@@ -37,7 +38,9 @@ def _yaml(text: str) -> dict[str, Any]:
         root = loader.get_single_node()
         if root is None:
             return {"value": None}
-        return {"value": _as_json(loader.construct_document(root))} if _is_small(root) else {}
+        if not _is_small(root):
+            return TOO_LARGE
+        return {"value": _as_json(loader.construct_document(root))}
     except Exception:  # PyYAML's constructors raise all kinds on a malformed value
         return {}
 

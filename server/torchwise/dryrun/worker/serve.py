@@ -55,11 +55,11 @@ def _load() -> None:
 
 def _report(request: dict[str, Any]) -> dict[str, Any]:
     """A bug of ours drops a statement or a check, so the program is then only partly checked."""
-    run.internal_errors = []
+    run.internal_errors, run.shortfalls = [], []
     report = passes.explore(request)
-    if run.internal_errors and not report["cut_short"]:
-        report["cut_short"] = say("worker.internal-error", error=run.internal_errors[0])
-    return {**report, "internal_errors": run.internal_errors}
+    bugs = [say("worker.internal-error", error=each) for each in run.internal_errors]
+    reason = report["cut_short"] or next(iter(bugs + run.shortfalls), None)
+    return {**report, "cut_short": reason, "internal_errors": run.internal_errors}
 
 
 def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:

@@ -10,11 +10,10 @@ from typing import Any
 from ..call import Call
 from ..python import iteration, sources
 from ..registry import Modelled, answers, model, provide, provides, spelled
-from ..state import run
+from ..state import run, say
 from ..values import MISSING, Unknown, is_unknown
 
 READABLE = (".json", ".yaml", ".yml", ".py")
-MAX_SETTINGS_BYTES = 200_000  # anything larger is data
 
 
 class Disk:
@@ -50,13 +49,20 @@ def written(source: Any) -> Any:
     return run.state(Disk).written.get(resolved(source) or "", MISSING)
 
 
-def read_text(source: Any) -> Any:
+def read_text(source: Any, is_settings: bool = False) -> Any:
+    """`is_settings` says that a parser of settings gets the file, whatever its name."""
     path = resolved(source)
-    if path and path.endswith(READABLE) and written(source) is MISSING:
+    if path and (is_settings or path.lower().endswith(READABLE)) and written(source) is MISSING:
         text = sources.read_text(path)
-        if text is not None and len(text) <= MAX_SETTINGS_BYTES:
+        if text is not None:
             return text
+        if os.path.isfile(path) and os.path.getsize(path) > sources.MAX_SOURCE_BYTES:
+            leave_unread(os.path.basename(path))
     return run.lost("file", "str")
+
+
+def leave_unread(name: str) -> None:
+    run.shortfalls.append(say("worker.too-large", name=name))
 
 
 def _exists(value: Any) -> Any:

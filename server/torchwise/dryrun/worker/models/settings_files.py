@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from typing import Any
 
@@ -29,11 +30,14 @@ def _traced(value: Any) -> Any:
 @model("json.load", "json.loads", *spelled("yaml", "load safe_load full_load unsafe_load"))
 def load_settings(call: Call) -> Any:
     source = call.get(0, "stream")
-    text = source.read() if isinstance(source, files.File) else source
+    is_file = isinstance(source, files.File)
+    text = files.read_text(source, is_settings=True) if is_file else source
     if not isinstance(text, str) or "object_hook" in call.kwargs:
         return Unknown(like=text)
     try:
         return _traced(json.loads(text))
     except (ValueError, RecursionError):
         answer = run.ask("yaml", text) if not re.search(r"\bjson\b", call.callee) else {}
+        if answer.get("too_large"):
+            files.leave_unread(os.path.basename(str(files.plain(source))) if is_file else "YAML")
         return _traced(answer["value"]) if "value" in answer else run.lost("file")
