@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import nn
 
 from . import probes
-from .checks import backward_graphs, origins
+from .checks import backward_graphs
 from .sites import Json, Site
 from .state import on, run, say
 from .tensors import describe, modules
@@ -18,6 +20,8 @@ from .values import first_unknown, is_unknown
 
 MAX_SHAPES = 3
 MAX_LAYERS = 60
+SHAPE, TRACKING = attrgetter("shape"), attrgetter("requires_grad")
+PLACE = attrgetter("device", "is_array")
 
 
 class Seen:
@@ -29,6 +33,7 @@ class Seen:
         self.lost: dict[type, Any] = {}
         self.guessed: dict[type, str] = {}
         self.memory: dict[Site, Json] = {}
+        self.origins: dict[tuple[Facts, Any], Facts] = {}
 
 
 @on("load", "store")
@@ -73,10 +78,28 @@ def _dtype(facts: Facts) -> str:
     return describe.dtype(facts.dtype) + (" (autocast)" if facts.autocast else "")
 
 
+def _origin(facts: Facts, aspect: Callable[[Facts], Any]) -> Facts:
+    """The first tensor of the chain that shares this with it. Each link is followed only once."""
+    known, chain, wanted = run.state(Seen).origins, [facts], aspect(facts)
+    while (chain[-1], aspect) not in known:
+        parent = next((each for each in chain[-1].parents if aspect(each) == wanted), None)
+        if parent is None:
+            known[chain[-1], aspect] = chain[-1]
+        else:
+            chain.append(parent)
+    first = known[chain[-1], aspect]
+    known.update({(each, aspect): first for each in chain})
+    return first
+
+
+def _dtype_name(facts: Facts) -> str:
+    return describe.dtype(facts.dtype)  # which NumPy's dtypes share
+
+
 def _gradient(facts: Facts) -> tuple[Json, list[Json]]:
     """Whether autograd tracks it, and where that began or ended."""
     if facts.requires_grad:
-        first = origins.earliest(facts, lambda each: each.requires_grad)[0]
+        first = _origin(facts, TRACKING)
         return say("note.tracked"), _related(first.site, say("note.gradient-from"))
     if facts.grad_guessed:
         return say("note.unknown"), []
@@ -88,12 +111,12 @@ def _gradient(facts: Facts) -> tuple[Json, list[Json]]:
 def _tensor_note(site: Site, found: list[Facts]) -> Json:
     facts = found[0]
     device = "?" if facts.device in (None, CONFUSED) else facts.device
-    shaped = origins.earliest(facts, lambda each: each.shape == facts.shape)[0]
+    shaped = _origin(facts, SHAPE)
     sources = _related(shaped.site, say("note.shape-from"))
     if not facts.dtype_guessed:
-        sources += _related(origins.dtype_chain(facts)[0].site, say("note.dtype-from"))
+        sources += _related(_origin(facts, _dtype_name).site, say("note.dtype-from"))
     if device != "?":
-        sources += _related(origins.device_chain(facts)[0].site, say("note.device-from"))
+        sources += _related(_origin(facts, PLACE).site, say("note.device-from"))
     gradient, gradient_sources = _gradient(facts)
     return {
         "span": site.span,
