@@ -67,6 +67,8 @@ def swap(call: Call, scores: Any, target: Any) -> Fix:
 def use_raw_scores(call: Call) -> Fix:
     """A class loss that is given predicted classes should get the scores behind them."""
     scores, target = call.get(0, "input"), call.get(1, "target")
+    if not isinstance(scores, torch.Tensor):
+        return None
     pick = origins.nearest(facts_of(scores), "argmax", "max", limit=4)
     if pick is None or pick.call is None or pick.call.receiver is not call.receiver:
         return None

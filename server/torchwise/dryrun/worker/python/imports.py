@@ -159,7 +159,7 @@ def _module_in(folder: str, name: str, parent: str, installed: bool) -> SourceMo
     found = sources.locate(folder, name) if name.isidentifier() or "-" in name else None
     if found is None:
         if not installed:
-            run.files.add(os.path.join(folder, name + ".py"))
+            run.files.update(os.path.join(folder, each) for each in (name, name + ".py"))
         return None
     return module_at(f"{parent}.{name}" if parent else name, *found, installed)
 
