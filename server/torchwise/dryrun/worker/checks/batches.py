@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from .. import findings
-from ..models import arrays, loaders
+from ..models import arrays, datasets, loaders
 from ..python import attributes, classes, functions
 from ..state import on, say
 from ..tensors import describe
@@ -24,17 +24,17 @@ def has_length(loader: loaders.DataLoader) -> bool:
 
 
 def has_items(loader: loaders.DataLoader) -> bool:
-    return not _lacks(loader.dataset, "__getitem__")
+    is_batched = attributes.overrides(loader.dataset, "__getitems__")
+    return is_batched or not _lacks(loader.dataset, "__getitem__")
 
 
 def _lacks(dataset: Any, name: str) -> bool:
     kind = type(dataset)
     if not classes.is_interpreted(kind) or classes.is_opaque(kind) or hasattr(kind, name):
         return False
-    if isinstance(dataset, loaders.IterableDataset) or attributes.overrides(dataset, "__iter__"):
+    if isinstance(dataset, datasets.IterableDataset) or attributes.overrides(dataset, "__iter__"):
         return False
-    if not hasattr(kind, "__getitems__"):
-        _report_missing_method(kind, name)
+    _report_missing_method(kind, name)
     return True
 
 

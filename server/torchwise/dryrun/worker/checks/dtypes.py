@@ -112,6 +112,8 @@ def match_weights(call: Call, given: Any, tensor: Any, weight: Any, layer: Any) 
     facts = facts_of(tensor)
     is_norm = "Norm" in type(layer).__name__
     takes_half = is_norm and tensor.dtype in (torch.float16, torch.bfloat16)
+    if takes_half and weight.dtype is torch.float32:
+        return tensor  # and the result has its dtype, not that of the weights
     is_sure = not (facts.dtype_guessed or facts.autocast or facts_of(weight).dtype_guessed)
     if is_sure and not takes_half and not mixes_under_autocast(tensor.dtype, weight.dtype):
         values = {"wanted": describe.dtype(weight.dtype), "actual": describe.dtype(tensor.dtype)}

@@ -27,6 +27,8 @@ def _check(value: Any, call: Call) -> None:
     is_layers = isinstance(value, (tuple, list)) and value and isinstance(value[0], nn.Module)
     if not is_layers and not isinstance(value, (torch.Tensor, shapes.Shape)):
         return
+    if run.has_escaped(value):  # unknown code may have been asked whether it can be called
+        return
     kind = "torch.Size" if isinstance(value, shapes.Shape) else type(value).__name__
     stored = _assignment_of(callee)
     findings.error(

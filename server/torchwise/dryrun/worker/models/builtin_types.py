@@ -11,7 +11,7 @@ import torch
 
 from ..call import Call
 from ..python import allowlist, calls, classes, functions, imports
-from ..registry import Model, constructs, model
+from ..registry import Model, constructs, model, spelled
 from ..state import run
 from ..tensors import creation, shapes
 from ..values import Num, Unknown, is_unknown
@@ -42,6 +42,8 @@ def _is_instance(value: Any, kind: Any) -> Any:
     if not isinstance(kind, type):  # a class of a library that is not followed
         is_abstract = getattr(kind, "name", "").startswith("typing")
         may_be = is_abstract or not isinstance(value, PLAIN)
+        if isinstance(value, torch.Tensor):
+            run.escape(value)  # on one side of the test it is something else
         return may_be and Unknown("bool", likely=False)
     if classes.is_opaque(type(value)) and not isinstance(value, kind):
         return not isinstance(value, PLAIN) and Unknown("bool", likely=False)
@@ -76,6 +78,16 @@ def _issubclass(call: Call) -> Any:
 @model("builtins.callable")
 def _callable(call: Call) -> Any:
     return Unknown("bool") if is_unknown(call.get(0)) else callable(call.get(0))
+
+
+@model(*spelled("inspect", "isfunction ismethod isroutine isbuiltin isgeneratorfunction isclass"))
+def _inspect(call: Call) -> Any:
+    value = call.get(0, "object")
+    if isinstance(value, (type, torch.nn.Module)) or not (callable(value) or is_unknown(value)):
+        return isinstance(value, type) and call.name == "isclass"
+    if isinstance(value, functions.Function) and call.name != "isgeneratorfunction":
+        return call.name in ("isfunction", "isroutine")
+    return Unknown("bool")
 
 
 @constructs(type)

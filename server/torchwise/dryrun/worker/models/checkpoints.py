@@ -13,7 +13,7 @@ from ..checks import state_dicts
 from ..python import calls
 from ..registry import method, model
 from ..state import run, say
-from ..tensors import devices, modules, shapes
+from ..tensors import conversion, devices, modules, shapes
 from ..tensors.facts import attach, facts_of, tensors_in
 from ..values import MISSING, Unknown, is_unknown
 from . import copies, files
@@ -72,8 +72,23 @@ def _load_state_dict(call: Call) -> Any:
         state_dicts.report_not_loaded(given, call)
     elif isinstance(given, dict) and modules.is_initialised(module) and not is_unknown(strict):
         state_dicts.check(module, given, bool(strict), call)
+    if call.get(3, "assign", False) is not False and modules.is_initialised(module):
+        _assign(module, given, is_sure=call.get(3, "assign") is True)
     run.emit("state-dict-loaded", module, given, call)
     return Unknown(loaded_by=call)
+
+
+def _assign(module: Any, given: Any, is_sure: bool) -> None:
+    """The weights take on the dtype and the device of those that are loaded."""
+    is_known = is_sure and isinstance(given, dict)
+    for key, weight in nn.Module.state_dict(module, keep_vars=True).items():
+        if not isinstance(weight, torch.Tensor) or nn.parameter.is_lazy(weight):
+            continue
+        loaded = given.get(key) if is_known else None
+        if isinstance(loaded, torch.Tensor) and loaded.shape == weight.shape:
+            conversion.replace_data(weight, loaded)
+        elif not is_known or key in given or run.is_open(given):
+            attach(weight, facts_of(weight).changed(device=None, dtype_guessed=True))
 
 
 @model("torch.nn.modules.utils.consume_prefix_in_state_dict_if_present")

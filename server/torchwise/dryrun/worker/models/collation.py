@@ -13,7 +13,7 @@ from ..checks import batches
 from ..python import functions, items, iteration
 from ..registry import model, spelled
 from ..state import on, run, say
-from ..tensors import creation, scalars, shapes
+from ..tensors import creation, devices, nested, scalars, shapes
 from ..tensors.facts import facts_of
 from ..values import Unknown, is_int, is_unknown
 from . import arrays
@@ -31,7 +31,7 @@ def collate(samples: Sequence[Any], size: Any, call: Call) -> Any:
     first = samples[0]
     if isinstance(first, dict) and not run.is_open(first):
         columns = {key: [items.item_of(each, key) for each in samples] for key in first}
-        return {key: collate(column, size, call) for key, column in columns.items()}
+        return nested.rebuilt(first, {key: collate(e, size, call) for key, e in columns.items()})
     if isinstance(first, (list, tuple)):
         return _by_position(samples, size, call)
     if isinstance(first, str) or getattr(first, "kind", "") == "str":
@@ -40,12 +40,23 @@ def collate(samples: Sequence[Any], size: Any, call: Call) -> Any:
         if first.kind == "tensor":
             return Unknown("tensor", first, dtype=first.dtype, device=first.device)
         if first.dtype is not None:  # an array
-            return Unknown("tensor", first, dtype=first.dtype, device="cpu")
+            return Unknown("tensor", first, dtype=first.dtype, device=devices.default())
         return Unknown(like=first)
     if not all(scalars.is_data(e) or isinstance(e, (int, float, Unknown)) for e in samples):
         run.emit("not-collated", first, call)
         return Unknown()
     return _stacked(samples, size, call)
+
+
+def convert(sample: Any) -> Any:
+    """`default_convert`, for a loader that makes no batches: arrays become tensors."""
+
+    def as_tensor(value: Any) -> Any:
+        if isinstance(value, arrays.Array):
+            return creation.from_data(value, None, devices.default(), "as_tensor")
+        return value
+
+    return nested.mapped(sample, as_tensor, as_tensor)
 
 
 def _by_position(samples: Sequence[Any], size: Any, call: Call) -> Any:
@@ -92,7 +103,7 @@ def _stacked(samples: Sequence[Any], size: Any, call: Call) -> Any:
     differ = batches.items_differ(list(samples), call)
     if not isinstance(first, torch.Tensor):
         is_float = isinstance(first, float) or getattr(first, "kind", "") == "float"
-        item = creation.from_data(first, torch.float64 if is_float else None, "cpu")
+        item = creation.from_data(first, torch.float64 if is_float else None, devices.default())
     if is_unknown(item):
         return item
     known = {"name": "collate", "call": call, "site": call.site, "layout_guessed": False}

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..call import Call
 from ..checks import batches, data_setup
-from ..python import items, iteration
+from ..python import attributes, classes, items, iteration
 from ..registry import Modelled, model, provides, spelled
 from ..state import run
 from ..tensors import scalars
@@ -54,6 +54,9 @@ class Subset(Dataset):
         return self._length
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, list):
+            keys = [Unknown("int") for _ in index]
+            return items.item_of(self.dataset, run.open(keys) if run.is_open(index) else keys)
         return items.item_of(self.dataset, index if is_unknown(self.indices) else Unknown("int"))
 
 
@@ -83,6 +86,20 @@ def _split(call: Call) -> list[RandomPart]:
     data_setup.check_split(lengths, length_of(dataset), call)
     parts = [RandomPart(dataset, length) for length in lengths]
     return run.open(parts) if run.is_open(lengths) else parts
+
+
+def is_stream(dataset: Any) -> bool:
+    """A base class that is not followed may be an `IterableDataset`."""
+    may_be = classes.is_opaque(type(dataset)) and attributes.overrides(dataset, "__iter__")
+    return may_be or isinstance(dataset, IterableDataset)
+
+
+def batched_source(dataset: Any) -> Any:
+    """The dataset whose `__getitems__` gives a loader all samples of a batch, if there is one."""
+    if attributes.overrides(dataset, "__getitems__"):
+        return dataset
+    delegates = isinstance(dataset, Subset) and not attributes.overrides(dataset, "__getitem__")
+    return batched_source(dataset.dataset) if delegates else None
 
 
 def is_selection(dataset: Any) -> bool:

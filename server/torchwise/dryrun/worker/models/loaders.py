@@ -1,4 +1,4 @@
-"""`DataLoader` and its samplers: two batches, and the last one where it is smaller."""
+"""`DataLoader`: two batches, and the last one where it is smaller."""
 
 from __future__ import annotations
 
@@ -12,50 +12,9 @@ from ..state import run
 from ..tensors import shapes
 from ..tensors.facts import facts_of, tensors_in
 from ..values import Another, Skip, Unknown, is_int, is_unknown, num
-from . import collation, datasets
+from . import collation, datasets, samplers
 from .builtin_functions import length_of
-from .datasets import PACKAGES, IterableDataset
-
-MAX_LISTED_ITEMS = 512  # that a `collate_fn` is handed one by one
-
-
-@provides(*spelled(PACKAGES, "Sampler"))
-class Sampler(Modelled):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._call = run.call
-
-
-@provides(*spelled(PACKAGES, "RandomSampler SequentialSampler"))
-class WholeSampler(Sampler):
-    """Yields each index once, unless it is told otherwise."""
-
-
-@provides(*spelled(PACKAGES, "SubsetRandomSampler"))
-class SubsetRandomSampler(Sampler):
-    pass
-
-
-@provides(*spelled(PACKAGES, "WeightedRandomSampler"))
-class WeightedRandomSampler(Sampler):
-    pass
-
-
-@provides(*spelled(PACKAGES, "BatchSampler"))
-class BatchSampler(Sampler):
-    pass
-
-
-@provides(*spelled(PACKAGES, "DistributedSampler"))
-class DistributedSampler(Sampler):
-    def set_epoch(self, epoch: Any) -> None:
-        run.emit("set-epoch", self)
-
-
-def _may_select(sampler: Any) -> bool:
-    """Whether it may draw only some classes. Indices picked by label have no known count."""
-    if type(sampler) is SubsetRandomSampler:
-        return not is_int(length_of(sampler._call.get(0, "indices")))
-    return sampler is not None and type(sampler) not in (WholeSampler, DistributedSampler)
+from .datasets import PACKAGES
 
 
 @provides(*spelled(PACKAGES, "DataLoader"))
@@ -76,12 +35,12 @@ class DataLoader(Modelled):
 
     def _count(self) -> Any:
         """The number of items in an epoch."""
-        is_plain = type(self.sampler) is WholeSampler and len(self.sampler._call.given) == 1
-        draws_each_once = self.sampler is None or is_plain
-        is_indexed = not isinstance(self.dataset, IterableDataset)
-        if draws_each_once and is_indexed and batches.has_length(self):
-            return length_of(self.dataset)
-        return Unknown("int")
+        if self.batch_sampler is not None or datasets.is_stream(self.dataset):
+            return Unknown("int")
+        if type(self.sampler) is samplers.WholeSampler and len(self.sampler._call.given) == 1:
+            return length_of(self.sampler._call.get(0, "data_source"))
+        is_counted = self.sampler is None and batches.has_length(self)
+        return length_of(self.dataset) if is_counted else Unknown("int")
 
     def __len__(self) -> Any:
         count, size = self._count(), self.batch_size
@@ -108,33 +67,53 @@ class DataLoader(Modelled):
         if has_last:
             yield self._batch(whole * size, num(rest, self._call.site), count)
 
-    def _samples(self, start: int, wanted: int, count: Any) -> list[Any]:
-        dataset = self.dataset
-        if isinstance(dataset, IterableDataset) or attributes.overrides(dataset, "__iter__"):
-            first = next(iteration.iterate(dataset), Unknown())
-            return [Unknown() if type(first) is Skip else first]
-        indices = range(start, min(start + wanted, count)) if is_int(count) else [Unknown("int")]
-        return [items.item_of(dataset, index) for index in indices] or [Unknown()]
+    def _keys(self, start: int, wanted: int, count: Any) -> list[Any]:
+        """What the dataset is indexed with."""
+        if is_int(count):
+            return list(range(start, min(start + wanted, count))) or [Unknown("int")]
+        if self.batch_sampler is not None:
+            key = samplers.any_key(next(iteration.iterate(self.batch_sampler), Unknown()))
+        else:
+            key = Unknown("int") if self.sampler is None else samplers.any_key(self.sampler)
+        is_index = is_unknown(key) and self.batch_size is not None
+        return [Unknown("int") if is_index else key]
 
     def _batch(self, start: int, size: Any, count: Any) -> Any:
         run.training_rounds += 1
         if is_unknown(self.dataset) or not batches.has_items(self):
             return Unknown(like=self.dataset)
-        one_tells_all = self.collate_fn is None and datasets.is_uniform(self.dataset)
-        wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) and not one_tells_all else 1
-        batch = self._collated(self._samples(start, wanted, count), size)
-        samplers = (self.sampler, self.batch_sampler)
-        if datasets.is_selection(self.dataset) or any(map(_may_select, samplers)):
+        batch = self._fetched(start, size, count)
+        chosen = (self.sampler, self.batch_sampler)
+        if datasets.is_selection(self.dataset) or any(map(samplers.may_select, chosen)):
             for tensor in tensors_in(batch):
                 facts_of(tensor).bounds = None
         return batch
 
+    def _fetched(self, start: int, size: Any, count: Any) -> Any:
+        """See `torch.utils.data._utils.fetch`."""
+        dataset = self.dataset
+        if datasets.is_stream(dataset):
+            first = next(iteration.iterate(dataset), Unknown())
+            return self._collated([Unknown() if type(first) is Skip else first], size)
+        if size is not None and (source := datasets.batched_source(dataset)) is not None:
+            key = self._keys(start, 1, Unknown("int"))[0]
+            data = attributes.call_method(source, "__getitems__", samplers.repeated(key, size))
+            if self.collate_fn is not None:
+                return calls.invoke(self.collate_fn, data)
+            return collation.collate(iteration.collect(data)[:1] or [Unknown()], size, self._call)
+        one_tells_all = self.collate_fn is None and datasets.is_uniform(dataset)
+        wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) and not one_tells_all else 1
+        keys = self._keys(start, wanted, count)
+        return self._collated([items.item_of(dataset, key) for key in keys], size)
+
     def _collated(self, samples: list[Any], size: Any) -> Any:
+        if self.collate_fn is None and size is None:
+            return collation.convert(samples[0])
         if self.collate_fn is None:
-            return samples[0] if size is None else collation.collate(samples, size, self._call)
+            return collation.collate(samples, size, self._call)
         if size is None:
             return calls.invoke(self.collate_fn, samples[0])
-        if not is_int(size) or size > MAX_LISTED_ITEMS:
+        if not is_int(size) or size > samplers.MAX_LISTED_ITEMS:
             return calls.invoke(self.collate_fn, run.open(samples))
         if size > len(samples) > 1:  # the samples left out may be longer than those we have
             samples = [*samples[:-1], shapes.common(samples)]

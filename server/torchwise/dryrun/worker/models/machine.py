@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+from typing import Any
 
 import torch
 
 from ..call import Call
-from ..registry import answers, model, spelled
+from ..registry import Model, answers, constructs, method, model, spelled
 from ..state import run
 from ..tensors import creation, devices
-from ..values import Unknown
+from ..values import Unknown, is_unknown
 
 GPUS = 2
 
@@ -42,11 +43,36 @@ def any_count() -> Unknown:
 def _set_default(call: Call) -> None:
     given = call.get(0)
     if call.name == "set_default_device":
-        run.state(devices.Defaults).device = devices.label(given)
+        run.state(devices.Devices).chosen[:] = [] if given is None else [devices.label(given)]
         return
+    if is_unknown(given) and call.name == "set_default_tensor_type":
+        run.state(devices.Devices).of_tensor_type = None
     if isinstance(given, str):
         given = getattr(torch.cuda if "cuda" in given else torch, given.rpartition(".")[2], None)
     if isinstance(given, type) and given in creation.LEGACY:
-        given, run.state(devices.Defaults).device = creation.LEGACY[given]
+        given, run.state(devices.Devices).of_tensor_type = creation.LEGACY[given]
     if isinstance(given, torch.dtype) and given.is_floating_point:
         torch.set_default_dtype(given)
+
+
+@constructs(torch.device)
+def _device(call: Call) -> Any:
+    given, index = call.get(0, "type", call.get(None, "device")), call.get(1, "index")
+    is_numbered = index is not None and isinstance(given, str) and given == "cuda"
+    kind = devices.gpu(index) if is_numbered else devices.label(given)
+    if kind:
+        return torch.device(kind)
+    unknown = Unknown()
+    for name in ("__enter__", "__exit__"):
+        unknown.parts["attribute", name] = Model(name, _device_block)
+    return unknown
+
+
+@method(torch.device, "__enter__ __exit__")
+def _device_block(call: Call) -> Any:
+    chosen, device = run.state(devices.Devices).chosen, call.get(0, default=Unknown())
+    if call.name == "__exit__":
+        del chosen[-1:]
+        return None
+    chosen.append(devices.label(device))
+    return device

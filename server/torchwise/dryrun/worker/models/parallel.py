@@ -13,9 +13,9 @@ from ..call import Call
 from ..python import calls
 from ..registry import Modelled, answers, method, model, provides, spelled
 from ..state import run
-from ..tensors import conversion, modules
+from ..tensors import modules, nested, shapes
 from ..tensors.facts import facts_of, tensors_in
-from ..values import Unknown, is_unknown
+from ..values import Unknown, is_int, is_unknown, settled
 from . import machine
 
 COLLECTIVES = """all_reduce all_gather all_gather_object all_gather_into_tensor broadcast reduce
@@ -41,6 +41,9 @@ def _wrap(call: Call) -> Any:
     wrapper.module = module
     is_listed = isinstance(ids, (list, tuple, range)) and not run.is_open(ids)
     wrapper.device_ids = list(ids) if is_listed else list(range(machine.GPUS))
+    wrapper._splits_batch = is_listed and len(ids) > 1
+    dim = call.get(4, "dim", 0)
+    wrapper.dim = dim if is_int(dim) else 0
     modules.info(wrapper).created = call
     return None
 
@@ -48,17 +51,40 @@ def _wrap(call: Call) -> Any:
 @method(nn.DataParallel, "forward")
 @method(DistributedDataParallel, "forward")
 def _forward(full: Call) -> Any:
-    """Both put the inputs on the model's GPU. The batch stays whole, as on a single GPU."""
+    """Both put the inputs on the model's GPU."""
     wrapper, call = full.args[0], full.without_receiver()
     if isinstance(wrapper, nn.DataParallel):
         modules.move(wrapper.module, None, "cuda", modules.info(wrapper).created or call)
     weight = next(wrapper.module.parameters(), None)
     device = facts_of(weight).device if weight is not None else None
-    for tensor in tensors_in(call.given, 2):
-        moving = Call(None, [tensor], {}, name="to")
-        call.replace(tensor, conversion.convert(moving, tensor, None, device))
+    call.args, call.kwargs = nested.on_device((call.args, call.kwargs), device)
     call.function = wrapper.module
-    return calls.perform(call)
+    is_replicated = isinstance(wrapper, nn.DataParallel) and len(wrapper.device_ids) > 1
+    return _replicated(wrapper, call) if is_replicated else calls.perform(call)
+
+
+def _replicated(wrapper: Any, call: Call) -> Any:
+    """The batch stays whole, as on a single GPU, unless the program names several."""
+    dim = wrapper.dim
+
+    def of_any_size(tensor: Any) -> Any:
+        copy = shapes.restated(tensor, shapes.pairs_of(tensor), other=facts_of(tensor).other)
+        if dim < copy.dim():
+            facts_of(copy).doubt(dim)
+        return copy
+
+    def gathered(tensor: Any) -> Any:
+        """Each replica's results are joined, whether or not they have a batch dimension."""
+        if not tensor.dim():
+            return shapes.loosen(shapes.restated(tensor, [machine.any_count()]))
+        is_batch = tensor.shape[dim : dim + 1] in [each.shape[dim : dim + 1] for each in inputs]
+        return tensor if is_batch else of_any_size(tensor)
+
+    if wrapper._splits_batch:
+        call.args, call.kwargs = nested.mapped((call.args, call.kwargs), of_any_size, settled)
+    inputs = tensors_in(call.given, nested.MAX_DEPTH)
+    result = calls.perform(call)
+    return nested.mapped(result, gathered, settled) if inputs else result
 
 
 @method(DistributedDataParallel, "train")

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from ..call import Call
 from ..python import calls
-from ..registry import Modelled, model, spelled
+from ..python.lazy import Lazy
+from ..registry import Model, Modelled, model, spelled
 from ..state import run
-from ..tensors import graph
-from ..values import is_unknown
+from ..tensors import conversion, graph, nested
+from ..values import MISSING, Unknown, is_unknown, settled
 from .standard import decorators
 
 model("torch.is_grad_enabled")(lambda call: torch.is_grad_enabled())
-model(*spelled("torch.amp torch.cuda.amp", "custom_fwd custom_bwd"))(decorators.unchanged)
+model(*spelled("torch.amp torch.cuda.amp", "custom_bwd"))(decorators.unchanged)
 
 
 @model(*spelled("torch.autograd", "set_detect_anomaly detect_anomaly"))
@@ -42,14 +44,11 @@ class Switch(Modelled):
         self._swap(self._before.pop())
 
     def __call__(self, function: Any) -> Any:
-        def around(call: Call) -> Any:
-            self.__enter__()
-            try:
-                return calls.perform(call)
-            finally:
-                self.__exit__()
+        return calls.Wrapper(function, self._around)
 
-        return calls.Wrapper(function, around)
+    def _around(self, call: Call) -> Any:
+        with self:
+            return calls.perform(call)
 
 
 class GradMode(Switch):
@@ -58,6 +57,19 @@ class GradMode(Switch):
         enabled, run.grad_switch = value if isinstance(value, tuple) else (value, self._site)
         torch._C._set_grad_enabled(enabled)
         return before
+
+    def _around(self, call: Call) -> Any:
+        result = super()._around(call)
+        is_generator = isinstance(result, Lazy) and result.is_generator
+        return Lazy(None, self._each_step(result)) if is_generator else result
+
+    def _each_step(self, generator: Lazy) -> Iterator[Any]:
+        while True:
+            with self:
+                item = next(generator, MISSING)
+            if item is MISSING:
+                return
+            yield item
 
 
 class _InferenceMode(GradMode):
@@ -108,8 +120,40 @@ def possible_autocast() -> Autocast:
     return Autocast("maybe")
 
 
-@model("torch.autocast", *spelled("torch.amp torch.cuda.amp torch.cpu.amp", "autocast"))
-def _autocast(call: Call) -> Autocast:
-    first = call.get(0, "device_type")
-    enabled = first if isinstance(first, bool) else call.get(2, "enabled", True)
-    return possible_autocast() if is_unknown(enabled) else Autocast(bool(enabled))
+def _autocast(device_type: Any, enabled: Any) -> Autocast:
+    """Only on a GPU does it also forbid an operation, so there alone it is surely on."""
+    enabled = calls.invoke(bool, enabled)
+    if enabled is False:
+        return Autocast(False)
+    is_sure = enabled is True and isinstance(device_type, str) and device_type.startswith("cuda")
+    return Autocast(True) if is_sure else possible_autocast()
+
+
+model("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")(
+    lambda call: _autocast(call.get(0, "device_type"), call.get(2, "enabled", True))
+)
+model("torch.cuda.amp.autocast")(lambda call: _autocast("cuda", call.get(0, "enabled", True)))
+model("torch.cpu.amp.autocast")(lambda call: _autocast("cpu", call.get(0, "enabled", True)))
+
+
+@model(*spelled("torch.amp torch.cuda.amp", "custom_fwd"))
+def _custom_forward(call: Call) -> Any:
+    """With `cast_inputs`, the function gets its inputs in that dtype, and autocast is off."""
+    dtype = call.get(None, "cast_inputs")
+    if dtype is None:
+        return decorators.unchanged(call)
+
+    def cast(tensor: Any) -> Any:
+        if not tensor.is_floating_point() or tensor.dtype is torch.float64:
+            return tensor
+        is_sure = run.state(graph.Graph).autocast is True
+        casting = Call(None, [tensor], {}, name="to")
+        return conversion.convert(casting, tensor, dtype if is_sure else Unknown(), MISSING)
+
+    def around(inner: Call) -> Any:
+        if run.state(graph.Graph).autocast:
+            inner.args, inner.kwargs = nested.mapped((inner.args, inner.kwargs), cast, settled)
+        return Autocast(False)._around(inner)
+
+    decorator = Model("decorator", lambda given: calls.Wrapper(given.get(0), around))
+    return calls.Wrapper(call.get(0), around) if call.args else decorator

@@ -28,6 +28,8 @@ class Want(NamedTuple):
 class Decisions:
     def __init__(self) -> None:
         self.by_text: dict[str, bool] = {}
+        # For the lines of a file that an `if` leads to: the sides that were guessed in its test.
+        self.guards: dict[tuple[str, range], dict[str, bool]] = {}
 
 
 def truth(value: Any) -> Any:
@@ -57,6 +59,7 @@ def choose(frame: Frame, node: ast.If) -> bool:
         want = Want(gate=True)
     taken = test(frame, node.test, want)
     if run.decisions > before:
+        _note_guard(frame, node, is_exit=want.side is not None and want.side == taken)
         if frame.loops and want.side is not None:
             leaves = not isinstance((node.orelse if want.side else node.body)[-1], ast.Continue)
             frame.loops[-1].doubt(may_leave=leaves)
@@ -64,6 +67,24 @@ def choose(frame: Frame, node: ast.If) -> bool:
         if not run.probing and run.is_script and any(map(_is_worth_a_replay, skipped)):
             run.skipped_calls = True
     return taken
+
+
+def _note_guard(frame: Frame, node: ast.If, is_exit: bool) -> None:
+    """An early exit that was not taken leads to the rest of the function."""
+    decisions = run.state(Decisions)
+    rest = frame.function.site.node if frame.function else frame.source.tree.body[-1]
+    lines = range(node.lineno, ((rest if is_exit else node).end_lineno or 0) + 1)
+    texts = [each for each in _parts(node.test) if each in decisions.by_text]
+    decisions.guards[frame.source.path, lines] = {each: decisions.by_text[each] for each in texts}
+
+
+@syntax_cache
+def _parts(condition: ast.expr) -> list[str]:
+    if isinstance(condition, ast.BoolOp):
+        return [text for each in condition.values for text in _parts(each)]
+    if isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not):
+        return _parts(condition.operand)
+    return [_text(condition)]
 
 
 def _in_later_training_round(frame: Frame) -> bool:

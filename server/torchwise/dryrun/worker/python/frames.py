@@ -47,6 +47,7 @@ class Frame:
         self.depth: int = caller.depth + 1 if caller else 0
         self.context: int = hash((caller.context, id(caller.node))) if caller else 0
         self.decisions = run.decisions  # when it began
+        self.is_generator = False
         self.statement: Any = None
         self.node: Any = source.tree  # the innermost statement or operation under way
         self.handlers: list[Any] = []  # the exception classes of each enclosing `try`

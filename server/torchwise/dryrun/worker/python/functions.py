@@ -72,6 +72,7 @@ class Function:
         if not self._bind(frame, call):
             raise Raised(TypeError(self.__name__))
         if _is_generator(node):
+            frame.is_generator = True
             return Lazy(frame, statements.block(frame, node.body))
         run.frame = frame
         try:

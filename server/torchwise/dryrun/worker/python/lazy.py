@@ -18,6 +18,10 @@ class Lazy:
         self._items = items
         self.of_layers = of_layers  # a loop over layers is never cut short
 
+    @property
+    def is_generator(self) -> bool:
+        return self._frame is not None
+
     def __iter__(self) -> Lazy:
         return self
 

@@ -80,6 +80,12 @@ class Loop:
         self._before = {name: names.get(name, MISSING) for name in _writes(self.node).names}
         run.emit("round", self)
 
+    @property
+    def was_setting_up(self) -> bool:
+        """Whether the last round filled a name that was None, so that the next goes otherwise."""
+        names = self.frame.scope.names
+        return any(old is None and names.get(n) is not None for n, old in self._before.items())
+
     def has_had_enough(self, length: int | None, is_short_list: bool = False) -> bool:
         steps, training_rounds, layers_built = self._start
         if run.training_rounds > training_rounds and self.count:
@@ -201,7 +207,7 @@ def rounds(frame: Frame, node: Any, iterable: Any) -> Iterator[Any]:
         for item in iteration.iterate(iterable):
             enough = loop.has_had_enough(length, is_short_list)
             if type(item) is Another:
-                if not loop.trains or enough:
+                if not (loop.trains or loop.was_setting_up) or enough:
                     continue
                 item = item.value
             elif type(item) is Skip:

@@ -51,8 +51,10 @@ def finish(frame: Frame, body: list[ast.stmt]) -> Outcome | None:
 
 
 def block(frame: Frame, body: list[Any]) -> Steps:
+    blocks = run.state(OpenBlocks).managers
     for node in body:
         run.spend()
+        depth = len(blocks)
         frame.statement = frame.node = node
         run.visited.add(frame.context ^ id(node))
         run.executed.add(node)
@@ -78,6 +80,9 @@ def block(frame: Frame, body: list[Any]) -> Steps:
             if not isinstance(error, (Undecided, RecursionError)):
                 run.log_error()
             outcome = _give_up(frame, node)
+        # A generator that was left inside a `with` is closed by now, or would have run to its end.
+        while len(blocks) > depth and not frame.is_generator:
+            _leave(blocks[-1], blocks)
         if outcome is not None:
             return outcome
     return None
@@ -248,8 +253,15 @@ def _try_and_handle(frame: Frame, node: ast.Try) -> Steps:
     raise Raised(error)
 
 
+class OpenBlocks:
+    def __init__(self) -> None:
+        self.managers: list[list[Any]] = []  # of each `with` that is under way
+
+
 def _with(frame: Frame, node: ast.With) -> Steps:
-    managers, caught = [], []
+    managers: list[Any] = []
+    caught, blocks = [], run.state(OpenBlocks).managers
+    blocks.append(managers)
     try:
         for item in node.items:
             manager = expressions.evaluate(frame, item.context_expr)
@@ -265,11 +277,11 @@ def _with(frame: Frame, node: ast.With) -> Steps:
         finally:
             frame.handlers.pop()
     except Raised as raised:
-        _leave(managers)
+        _leave(managers, blocks)
         if not matches(raised.error, tuple(caught)):
             raise
         return None
-    _leave(managers)
+    _leave(managers, blocks)
     return outcome
 
 
@@ -279,9 +291,10 @@ def _suppressed_by(manager: Any) -> Any:
     return getattr(type(manager), "__name__", "") == "suppress" and manager._exceptions
 
 
-def _leave(managers: list[Any]) -> None:
-    for manager in reversed(managers):
-        attributes.call_method(manager, "__exit__", None, None, None)
+def _leave(managers: list[Any], blocks: list[list[Any]]) -> None:
+    blocks[:] = [each for each in blocks if each is not managers]
+    while managers:
+        attributes.call_method(managers.pop(), "__exit__", None, None, None)
 
 
 # Lambdas put off looking into modules that import this one, and may be half loaded.

@@ -28,7 +28,7 @@ def destination(call: Call) -> tuple[Any, Any]:
     if call.name in CASTS:
         return CASTS[call.name], MISSING
     if call.name in ("cuda", "cpu"):
-        return None, call.name
+        return None, "cpu" if call.name == "cpu" else devices.gpu(call.get(1, "device", 0))
     dtype, device = call.get(None, "dtype"), devices.take_argument(call)
     for index, given in enumerate(call.args[1:3], 1):
         if isinstance(given, str) and given.startswith("torch."):

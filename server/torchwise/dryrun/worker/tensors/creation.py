@@ -120,6 +120,12 @@ def _with_grad(tensor: Any, wanted: Any) -> Any:
 def _tensor(call: Call) -> Any:
     data, dtype = call.get(0, "data"), call.get(1, "dtype")
     device = devices.take_argument(call)
+    if call.name == "from_numpy":
+        device = "cpu"
+    elif call.get(2) is not None:
+        device = devices.label(call.get(2))
+    elif device is MISSING and run.state(devices.Devices).chosen:
+        device = devices.default()
     data_setup.check_conversion(data, call)
     dtype = {int: torch.int64, float: torch.float64, bool: torch.bool}.get(dtype, dtype)
     if isinstance(data, torch.Tensor):
@@ -127,8 +133,7 @@ def _tensor(call: Call) -> Any:
             return conversion.convert(call, data, dtype, device)
         device = facts_of(data).device if device is MISSING else device
     elif device is MISSING:
-        is_plain = call.name == "from_numpy" or not is_unknown(data)
-        device = devices.default() if is_plain else data.device
+        device = data.device if is_unknown(data) else devices.default()
     tensor = from_data(data, dtype, device, call.name)
     if isinstance(data, arrays.Array) and call.name != "tensor" and not is_unknown(tensor):
         facts_of(tensor).memory, facts_of(tensor).stamp = data.facts.memory, data.facts.stamp
@@ -151,7 +156,7 @@ def _legacy(call: Call, sizes_or_data: list[Any], dtype: Any, device: str | None
 
 @constructs(torch.Tensor, *LEGACY)
 def _legacy_type(call: Call) -> Any:
-    dtype, device = LEGACY.get(call.function, (torch.get_default_dtype(), devices.default()))
+    dtype, device = LEGACY.get(call.function, (torch.get_default_dtype(), devices.legacy_default()))
     return _legacy(call, call.args, dtype, device)
 
 
@@ -159,9 +164,11 @@ def _legacy_type(call: Call) -> Any:
 def _new(call: Call) -> Any:
     facts = facts_of(call.args[0])
     dtype = call.get(None, "dtype", Unknown() if facts.dtype_guessed else facts.dtype)
+    device = devices.take_argument(call)
+    device = facts.device if device is MISSING else device
     if call.name == "new_tensor":
-        return from_data(call.get(1, "data"), dtype, facts.device)
-    return _legacy(call, call.args[1:], None if is_unknown(dtype) else dtype, facts.device)
+        return from_data(call.get(1, "data"), dtype, device)
+    return _legacy(call, call.args[1:], None if is_unknown(dtype) else dtype, device)
 
 
 def as_leaf(data: Any, leaf: Any, call: Call) -> Any:
@@ -201,9 +208,3 @@ def _size(call: Call) -> Any:
     sizes = call.get(0, default=())
     known = isinstance(sizes, (list, tuple)) and not run.is_open(sizes)
     return shapes.Shape(sizes) if known else Unknown("shape")
-
-
-@constructs(torch.device)
-def _device(call: Call) -> Any:
-    kind = devices.label(call.get(0, "type", call.get(None, "device")))
-    return torch.device(kind) if kind else Unknown()

@@ -10,28 +10,51 @@ from ..call import Call
 from ..checks import device_mismatch as mismatch
 from ..state import run
 from ..values import MISSING, is_int, is_unknown, settled
-from . import names
+from . import causal_masks, names
 from .facts import CONFUSED, facts_of
 
 
-class Defaults:
+class Devices:
     def __init__(self) -> None:
-        self.device: str | None = "cpu"
+        self.of_tensor_type: str | None = "cpu"  # by `set_default_tensor_type`
+        self.chosen: list[str | None] = []  # by `set_default_device` and `with device`
+        self.gpus: dict[Any, Any] = {}  # those that the program names, known or not
 
 
 def default() -> str | None:
-    return run.state(Defaults).device
+    devices = run.state(Devices)
+    return devices.chosen[-1] if devices.chosen else devices.of_tensor_type
+
+
+def legacy_default() -> str | None:
+    """For the few ways to make a tensor that `set_default_device` does not reach."""
+    return run.state(Devices).of_tensor_type
 
 
 def label(device: Any) -> str | None:
     """None where it is not known. Which GPU is meant often depends on the rank, so all are one."""
     device = settled(device)
     if is_int(device):
-        return "cuda"
+        return gpu(device)
     if is_unknown(device):
-        return "cuda" if device.prefix.startswith("cuda") else None
-    kind = device.type if isinstance(device, torch.device) else str(device).partition(":")[0]
-    return kind if kind in ("cpu", "cuda", "mps") else None
+        index = device if device.rest is None else device.rest
+        return gpu(index) if device.prefix.startswith("cuda") else None
+    if isinstance(device, torch.device):
+        return device.type if device.type in ("cpu", "cuda", "mps") else None
+    kind, _, index = str(device).partition(":")
+    if kind == "cuda":
+        return gpu(int(index) if index.isdecimal() else 0)
+    return kind if kind in ("cpu", "mps") else None
+
+
+def gpu(index: Any) -> str:
+    if is_int(index) or is_unknown(index):
+        run.state(Devices).gpus[index if is_int(index) else ("unknown", id(index))] = index
+    return "cuda"
+
+
+def may_use_several_gpus() -> bool:
+    return len(run.state(Devices).gpus) > 1
 
 
 def take_argument(call: Call) -> Any:
@@ -40,21 +63,31 @@ def take_argument(call: Call) -> Any:
     return MISSING if given is None else label(given)
 
 
+def _may_be_cpu_scalar(tensor: Any, call: Call) -> bool:
+    """Such a tensor mixes with any device, like a number."""
+    facts = facts_of(tensor)
+    is_doubtful = facts.rank_guessed and tensor.dim() == 1 and call.name in names.BROADCASTING
+    return facts.device == "cpu" and (is_doubtful or not tensor.dim())
+
+
 def shared(call: Call, operands: list[Any], layer: Any) -> str | None:
     """The device of an operation's result."""
     weights = [*layer.parameters(), *layer.buffers()] if layer is not None else []
     if not operands and not weights:
-        return default()
-    # A CPU tensor without dimensions mixes with any device, like a number.
-    placed = [
-        each for each in (*weights, *operands) if each.dim() or facts_of(each).device != "cpu"
-    ]
-    labels = {facts_of(each).device for each in placed or operands}
+        return legacy_default() if call.name == "normal" else default()
+    if call.name in names.FOLLOWS_FIRST:
+        return facts_of(operands[0]).device
+    unused = causal_masks.dropped(layer, call)
+    given = [each for each in (*weights, *operands) if not any(each is mask for mask in unused)]
+    placed = [each for each in given if not _may_be_cpu_scalar(each, call)] or given
+    labels = {facts_of(each).device for each in placed}
     if CONFUSED in labels:
         return CONFUSED
+    known = labels - {None}
     if layer is None and call.name not in names.ONE_DEVICE:
-        return facts_of(operands[0]).device
-    if len(labels - {None}) < 2:
-        return next(filter(None, labels), None)
-    mismatch.report(call, placed, layer)
+        return facts_of(placed[0]).device if len(known) == 1 else None
+    if len(known) < 2:
+        return next(iter(known), None)
+    if "cpu" in known:
+        mismatch.report(call, placed, layer)
     return CONFUSED

@@ -43,6 +43,7 @@ class Info:
         self.stores: dict[str, Site] = {}  # the statement that set each attribute
         self.mode_guessed = False
         self.keys_guessed = False  # something that we do not follow renames its weights
+        self.lost: Unknown | None = None  # why its calls are not followed
         self.calls = 0
 
     @property
@@ -100,7 +101,9 @@ def call_module(module: Any, call: Call) -> Any:
         for hook in _own_hooks(module._forward_pre_hooks):
             if calls.invoke(hook, module, tuple(call.args)) is not None:
                 call.args = [Unknown() for _ in call.args]
-        result = calls.perform(call.redirected(attributes.get(module, "forward")))
+        lost = info(module).lost
+        forward = attributes.get(module, "forward") if lost is None else lost
+        result = calls.perform(call.redirected(forward))
         for hook in _own_hooks(module._forward_hooks):
             replaced = calls.invoke(hook, module, tuple(call.args), result)
             result = result if replaced is None else replaced

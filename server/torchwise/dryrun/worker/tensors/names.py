@@ -54,12 +54,15 @@ CLASS_LOSSES = words("cross_entropy nll_loss")
 BINARY_LOSSES = words("binary_cross_entropy binary_cross_entropy_with_logits")
 DISTANCE_LOSSES = words("mse_loss l1_loss smooth_l1_loss huber_loss")
 LOSSES = CLASS_LOSSES | BINARY_LOSSES | DISTANCE_LOSSES | {"kl_div"}
-# These refuse operands on different devices. Many others take a CPU tensor beside a GPU one.
+# These refuse operands on different devices: each reaches an operator that has the generated device
+# check (native_functions.yaml), a TensorIterator, or a check of its own. Others give no finding.
 ONE_DEVICE = (BROADCASTING | JOINS | PRODUCTS | CONVOLUTIONS | LOSSES) | words(
     """stack hstack vstack embedding gather scatter scatter_ scatter_add scatter_add_ index_select
     batch_norm layer_norm group_norm scaled_dot_product_attention cosine_similarity cdist
     grid_sample masked_select outer max min log_prob"""
 )
+# The result is where the first operand is, wherever the others are.
+FOLLOWS_FIRST = words("getitem setitem copy_ expand_as view_as reshape_as ctc_loss CTCLoss")
 # Arguments that change neither shape nor dtype.
 NEUTRAL = {
     "p": 0.1, "dropout_p": 0.1, "eps": 1e-5, "training": True, "inplace": False, "alpha": 1,

@@ -59,6 +59,7 @@ def apply(layer: Any, call: Call) -> Any:
         )
         facts.requires_grad, facts.layout_guessed = tensor.requires_grad, False
         facts.dtype_guessed = facts_of(weights[0]).dtype_guessed
+        facts.autocast = run.state(graph.Graph).autocast
         facts.rank_guessed = facts_of(sequence).rank_guessed and len(sizes) < 3
         facts.strided_by = call.site if swapped and not tensor.is_contiguous() else None
         return attach(tensor, facts)
@@ -66,6 +67,8 @@ def apply(layer: Any, call: Call) -> Any:
     width = _times(expected[0][-1], 1 + layer.bidirectional)
     output = result([*sizes[:-1], width], swapped=layer.batch_first and len(sizes) == 3)
     states = [result(each) for each in expected]
+    if facts_of(sequence).name == "unknown":
+        run.escape(output)  # it may be a `PackedSequence`, with other attributes
     if packed:
         output = tuple.__new__(PackedSequence, (output, *given[1:]))
     outcome = output, tuple(states) if isinstance(layer, nn.LSTM) else states[0]

@@ -128,7 +128,8 @@ class Outcome:
             facts.layout_guessed |= parent.layout_guessed
             facts.autocast |= parent.autocast and tensor.is_floating_point()
         if weights:
-            facts.dtype_guessed = weights[0].dtype_guessed
+            follows_input = "Norm" in name and facts.dtype_guessed
+            facts.dtype_guessed = weights[0].dtype_guessed or follows_input
             facts.grad_guessed |= any(each.grad_guessed for each in weights)
         elif "dtype" in call.kwargs or name in names.COMPARISONS:
             facts.dtype_guessed = False

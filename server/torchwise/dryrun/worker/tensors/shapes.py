@@ -109,6 +109,7 @@ def stand_in(
     facts.requires_grad, facts.grad_enabled = tensor.requires_grad, torch.is_grad_enabled()
     facts.dtype_guessed = dtype is None or any(each.dtype_guessed for each in parents)
     facts.grad_guessed = any(each.grad_guessed for each in parents)
+    facts.autocast = tensor.is_floating_point() and any(each.autocast for each in parents)
     facts.layout_guessed = True
     facts.device = parents[0].device if parents else None
     facts.__dict__.update(known)

@@ -9,7 +9,7 @@ from typing import Any
 from torch.nn.parallel import DistributedDataParallel
 
 from ...findings import edit, fix
-from ...models import loaders
+from ...models import datasets, samplers
 from ...state import on, run, say
 from ...values import is_unknown
 from .. import syntax
@@ -36,7 +36,7 @@ def _check(trace: Trace) -> None:
         passes = [each for each in trace.of("backward") if _feeds(first, each)]
         if not passes or run.has_escaped(loader) or loader._is_hidden:
             continue
-        if type(loader.sampler) is loaders.DistributedSampler:
+        if type(loader.sampler) is samplers.DistributedSampler:
             if any(each.subject is loader for each in starts[1:]):
                 _check_epochs(trace, first, starts[1])
         elif loader.sampler is None and loader.batch_sampler is None:
@@ -94,7 +94,7 @@ def _check_sampler(trace: Trace, start: Moment, backward: Moment) -> None:
         if isinstance(each.subject, DistributedDataParallel) and each.is_in_round_of(backward)
     ]
     is_foreign = is_unknown(dataset) and not dataset.name.startswith("torchvision")
-    if not wrapped or is_foreign or isinstance(dataset, loaders.IterableDataset):
+    if not wrapped or is_foreign or isinstance(dataset, datasets.IterableDataset):
         return
     if unseen.may_call("DistributedSampler") or any(map(_divides_by_rank, run.sources)):
         return

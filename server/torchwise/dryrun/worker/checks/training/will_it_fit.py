@@ -10,6 +10,7 @@ from torch import nn
 from ... import notes
 from ...findings import edit, fix
 from ...state import on, run, say
+from ...tensors import devices
 from ...tensors.facts import facts_of, tensors_in
 from ...values import Num
 from .. import origins
@@ -58,7 +59,7 @@ class Step:
         self.backward = footprint.Backward(moment.subject.loss, weights, self._is_adding, gates)
         inputs = tensors_in(self.forwards[0].detail.inputs) if self.forwards else []
         self.input = inputs[0] if inputs and inputs[0].dim() > 1 else None
-        self.is_on_gpu = facts_of(leaves[0]).device == "cuda"
+        self.is_on_gpu = all(facts_of(each).device == "cuda" for each in weights if each.dim())
 
     def peak(self, scale: float = 1.0) -> int:
         during_backward = self.backward.peak(scale) + self.gradients * self._is_adding
@@ -113,6 +114,7 @@ def _check(trace: Trace) -> None:
         )
         limit = run.request["gpu_memory"]
         is_split = any(isinstance(each.subject, nn.DataParallel) for each in step.forwards)
+        is_split |= devices.may_use_several_gpus()
         if limit and step.is_on_gpu and not is_split and step.peak() > limit:
             _report(step, moment, limit)
 

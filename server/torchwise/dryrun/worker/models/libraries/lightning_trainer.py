@@ -110,18 +110,25 @@ class _Session:
 
     def perform(self, purpose: str, stages: dict[Stage, Any]) -> None:
         run.emit("gap")  # the trainer and its callbacks do more than the trace shows
+        self.callbacks += iteration.collect(spread([_hook(self.model, "configure_callbacks")]))
         for owner in (self.data, self.model):
             _hook(owner, "prepare_data")
         _hook(self.data, "setup", purpose)
         self.notify("setup", purpose)
         _hook(self.model, "configure_model")
+        if self.call.get(None, "ckpt_path") is not None:
+            self.notify("on_load_checkpoint", Unknown())
         modules.move(self.model, Unknown() if self.changes_dtypes else None, self.device, self.call)
         with switches.possible_autocast() if self.changes_dtypes else contextlib.nullcontext():
             if purpose == "fit":
                 self._fit(stages[TRAINING], stages[VALIDATION])
             else:
-                self._evaluate(*next(iter(stages.items())))
+                ((stage, given),) = stages.items()
+                self._evaluate(stage, self._loader(stage, given))
+        self._doubt_modes()
         modules.move(self.model, None, None, self.call)
+        _hook(self.data, "teardown", purpose)
+        self.notify("teardown", purpose)
 
     def _fit(self, training: Any, validation: Any) -> None:
         """It leaves the modes of the layers as the program set them."""
@@ -129,20 +136,21 @@ class _Session:
         step = _own_function(self.model, TRAINING.step)
         if step and "optimizer_idx" in step.keywords:
             doubt_gradients(self.model)
-        for name in ("on_fit_start", "on_train_start", "on_train_epoch_start"):
+        self.notify("on_fit_start")
+        validation = self._loader(VALIDATION, validation)
+        if validation is not None:  # its steps are left out, as many skip their work there
+            self.notify("on_sanity_check_start")
+            self.notify("on_sanity_check_end")
+        training = self._loader(TRAINING, training)
+        for name in ("on_train_start", "on_train_epoch_start"):
             self.notify(name)
-        self._epoch(TRAINING, self._loader(TRAINING, training))
+        self._epoch(TRAINING, training)
         self._evaluate(VALIDATION, validation)
+        self._doubt_modes()
         for name in ("on_train_epoch_end", "on_train_end", "on_fit_end"):
             self.notify(name)
-        self._doubt_modes()
 
-    def _evaluate(self, stage: Stage, given: Any) -> None:
-        limit = self.options.get(None, f"limit_{stage.short_name}_batches")
-        is_off = isinstance(limit, (int, float)) and limit == 0
-        if is_off or not attributes.overrides(self.model, stage.step):
-            return
-        loader = self._loader(stage, given)
+    def _evaluate(self, stage: Stage, loader: Any) -> None:
         if loader is None:
             return
         modes = {each: each.training for each in self.model.modules()}
@@ -155,7 +163,7 @@ class _Session:
                 self.notify(f"on_{stage.name}_{moment}")
         for module, was_training in modes.items():
             module.training = was_training
-        self._doubt_modes()
+        self.notify(f"on_{stage.name}_model_train")
 
     def _doubt_modes(self) -> None:
         """Versions differ in which modes they leave behind."""
@@ -163,6 +171,10 @@ class _Session:
             modules.info(each).mode_guessed = True
 
     def _loader(self, stage: Stage, given: Any) -> Any:
+        limit = self.options.get(None, f"limit_{stage.short_name}_batches")
+        is_off = isinstance(limit, (int, float)) and limit == 0
+        if is_off or not attributes.overrides(self.model, stage.step):
+            return None
         if given is not None:
             return given
         name = f"{stage.short_name}_dataloader"
@@ -210,7 +222,13 @@ class _Session:
         is_automatic = getattr(self.model, "automatic_optimization", True) is True
         has_own_backward = attributes.overrides(self.model, "backward")
         if isinstance(loss, torch.Tensor) and is_automatic and not has_own_backward:
+            self.notify("on_before_zero_grad", Unknown())
+            self.notify("on_before_backward", loss)
             attributes.call_method(loss, "backward")
+            self.notify("on_after_backward")
+            self.notify("on_before_optimizer_step", Unknown())
+            for name in ("configure_gradient_clipping", "optimizer_step", "optimizer_zero_grad"):
+                _hook(self.model, name)
             for parameter in self.model.parameters():
                 parameter.grad = None
 

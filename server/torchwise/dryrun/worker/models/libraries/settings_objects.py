@@ -26,7 +26,8 @@ class Settings(dict[Any, Any]):
         return Unknown()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self[name] = _wrapped(value, type(self))
+        is_shared = type(self) is type(value) is Growing
+        self[name] = value if is_shared else _wrapped(value, type(self), depth=1)
 
 
 class Growing(Settings):
@@ -40,23 +41,50 @@ class Growing(Settings):
     def __missing__(self, name: str) -> Any:
         return run.open(self).setdefault(name, Unknown())
 
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for other in (*args, kwargs):
+            _merge_into(self, other)
+
 
 class Config(Settings):
     def merge_with(self, *others: Any) -> None:
+        for other in others:
+            _merge_into(self, other)
+
+    def merge_with_cli(self, *_: Any) -> None:
         _forget(self)
 
-    merge_with_cli = merge_with_dotlist = merge_with
+    merge_with_dotlist = merge_with_cli
 
 
-def _forget(settings: Any) -> None:
-    if isinstance(settings, dict):
-        run.open(settings).update({key: Unknown() for key in settings})
+def _forget(settings: Any, depth: int = 0) -> None:
+    """In place and at every depth, as the program may hold a section."""
+    if isinstance(settings, (dict, list)) and depth <= MAX_DEPTH:
+        for key in list(settings) if isinstance(settings, dict) else range(len(settings)):
+            _forget(settings[key], depth + 1)
+            settings[key] = Unknown()
+        run.open(settings)
+
+
+def _merge_into(settings: Any, other: Any) -> None:
+    if not isinstance(other, dict) or run.is_open(other):
+        return _forget(settings)
+    for key, value in other.items():
+        old = dict.get(settings, key)
+        if isinstance(old, dict) and (isinstance(value, dict) or is_unknown(value)):
+            _merge_into(old, value)
+        elif isinstance(old, list) and isinstance(value, list) and not run.is_open(value):
+            old[:] = _wrapped(value, type(settings))
+        else:
+            settings[key] = _wrapped(value, type(settings))
 
 
 def _wrapped(value: Any, kind: type, depth: int = 0) -> Any:
     run.spend()
     if depth > MAX_DEPTH:
         return Unknown()
+    if depth and type(value) is kind is Settings:  # a section is shared, not copied
+        return value
     if isinstance(value, dict):
         result = kind({key: _wrapped(each, kind, depth + 1) for key, each in value.items()})
     elif type(value) is list:
@@ -93,10 +121,28 @@ def _builder(kind: type) -> Any:
 model("easydict.EasyDict", "munch.Munch", "munch.munchify")(_builder(Settings))
 model("addict.Dict")(_builder(Growing))
 model(f"{OMEGACONF}.create")(_builder(Config))
-model(f"{OMEGACONF}.update")(lambda call: _forget(call.get(0)))
 model(f"{OMEGACONF}.to_yaml")(lambda call: Unknown("str"))
 model(f"{OMEGACONF}.to_container")(lambda call: _wrapped(call.get(0), dict))
 answers(None, *spelled(OMEGACONF, "set_struct set_readonly resolve save"))
+
+
+@model(f"{OMEGACONF}.update")
+def _update(call: Call) -> None:
+    settings, path, value = call.get(0, "cfg"), call.get(1, "key"), call.get(2, "value")
+    keys = path.split(".") if isinstance(path, str) else [""]
+    if call.get(None, "merge", True) is not True or not all(map(str.isidentifier, keys)):
+        return _forget(settings)
+    for key in reversed(keys):
+        value = {key: value}
+    if isinstance(settings, dict):
+        _merge_into(settings, value)
+
+
+@model(f"{OMEGACONF}.unsafe_merge")
+def _merge_in_place(call: Call) -> Any:
+    for each in call.args:
+        _forget(each)
+    return Unknown()
 
 
 @model(f"{OMEGACONF}.load")

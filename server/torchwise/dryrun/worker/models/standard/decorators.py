@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ...call import Call
-from ...python import attributes, calls, iteration
+from ...python import attributes, calls, iteration, statements
 from ...python.lazy import Lazy
-from ...registry import Model, Modelled, answers, model, spelled
+from ...registry import Model, Modelled, answers, model, provides, spelled
+from ...state import run
 from ...values import Skip, Unknown, is_unknown
 
 IDENTITY = Model("decorator", lambda call: call.get(0))
@@ -47,20 +48,57 @@ def _cached_property(call: Call) -> property:
 
 
 class _Managed(Modelled):
-    def __init__(self, steps: Any) -> None:
-        self._steps = steps
+    def __init__(self, start: Call) -> None:
+        self._start = start
+        self._steps = calls.perform(start)
 
     def __enter__(self) -> Any:
         values = (each for each in self._steps if type(each) is not Skip)
-        return next(values, Unknown()) if isinstance(self._steps, Lazy) else Unknown()
+        blocks = run.state(statements.OpenBlocks).managers
+        depth = len(blocks)
+        value = next(values, Unknown()) if isinstance(self._steps, Lazy) else Unknown()
+        del blocks[depth:]  # they stay open until `__exit__`
+        return value
 
     def __exit__(self, *_: Any) -> None:
         iteration.collect(self._steps)
 
     def __call__(self, function: Any) -> Any:
-        return function
+        def around(call: Call) -> Any:
+            with _Managed(self._start):
+                return calls.perform(call)
+
+        return calls.Wrapper(function, around)
 
 
-@model("contextlib.contextmanager")
-def _context_manager(call: Call) -> Any:
-    return calls.Wrapper(call.get(0), lambda inner: _Managed(calls.perform(inner)))
+model("contextlib.contextmanager")(lambda call: calls.Wrapper(call.get(0), _Managed))
+
+
+@provides("contextlib.ContextDecorator")
+class ContextDecorator(Modelled):
+    def __call__(self, function: Any) -> Any:
+        def around(call: Call) -> Any:
+            with ExitStack() as stack:
+                stack.enter_context(self)
+                return calls.perform(call)
+
+        return calls.Wrapper(function, around)
+
+
+@provides("contextlib.ExitStack")
+class ExitStack(Modelled):
+    def __init__(self) -> None:
+        self._managers: list[Any] = []
+
+    def enter_context(self, cm: Any) -> Any:
+        self._managers.append(cm)
+        return attributes.call_method(cm, "__enter__")
+
+    def __enter__(self) -> ExitStack:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        while self._managers:
+            attributes.call_method(self._managers.pop(), "__exit__", None, None, None)
+
+    close = __exit__

@@ -1,0 +1,64 @@
+"""Changes each tensor in nested lists, tuples and dicts, as wrappers of a model do."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..call import Call
+from ..state import run
+from ..values import Unknown, is_unknown, settled
+from . import conversion
+
+MAX_DEPTH = 8
+
+
+def mapped(
+    value: Any, change: Callable[[Any], Any], other: Callable[[Any], Any], depth: int = MAX_DEPTH
+) -> Any:
+    """A copy of the containers, with `change` applied to tensors and `other` to all else."""
+    value = settled(value)
+    run.spend()
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if not isinstance(value, (dict, list, tuple)) or isinstance(value, torch.Size):
+        return other(value)
+    if not depth:
+        return Unknown()
+    items = value.values() if isinstance(value, dict) else value
+    changed = [mapped(each, change, other, depth - 1) for each in items]
+    result: Any
+    if isinstance(value, dict):
+        result = rebuilt(value, dict(zip(value, changed)))
+    else:
+        result = changed if isinstance(value, list) else tuple.__new__(type(value), changed)
+    return run.open(result) if run.is_open(value) else result
+
+
+def rebuilt(mapping: dict[Any, Any], entries: dict[Any, Any]) -> Any:
+    """Other values in a dict of the same class, which may offer them as attributes."""
+    if type(mapping) is dict:
+        return entries
+    if getattr(mapping, "__dict__", None):  # it may hold the old values a second time
+        return Unknown()
+    result = copy.copy(mapping)
+    for key, each in entries.items():
+        dict.__setitem__(result, key, each)
+    return result
+
+
+def on_device(value: Any, device: str | None, other: Callable[[Any], Any] = settled) -> Any:
+    def move_unknown(each: Any) -> Any:
+        if not is_unknown(each):
+            return other(each)
+        if each.device is None:
+            return each
+        return Unknown(each.kind, each, dtype=each.dtype, is_one_sample=each.is_one_sample)
+
+    def move(tensor: Any) -> Any:
+        return conversion.convert(Call(None, [tensor], {}, name="to"), tensor, None, device)
+
+    return mapped(value, move, move_unknown)
