@@ -7,18 +7,19 @@ import contextlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from torchwise.check import entries, merge
-from torchwise.check.dryruns import request_for, verified
+from torchwise.check.dryruns import entries_of, request_for, verified
 from torchwise.check.graph import ImportGraph
 from torchwise.check.index import Index
 from torchwise.check.inspection import Inspection, Job, inspect
 from torchwise.check.project import Project
 from torchwise.check.snapshot import Snapshot, script_of
-from torchwise.dryrun import Cancelled, Report, Request, Unavailable
+from torchwise.dryrun import Cancelled, Entries, Report, Request, Unavailable
 from torchwise.lsp import disk
 from torchwise.lsp.editor import Editor, logged
 from torchwise.lsp.hosts import Host, Hosts
@@ -45,11 +46,33 @@ class DryRun:
     # The codes and files of the findings in the last texts that had no half-typed statement.
     # Others may follow from that statement alone: at `def forw` a model has no `forward`.
     believed: frozenset[tuple[str, str]]
+    digests: Mapping[str, str]  # of the files on disk that its fixes rest on
 
     def findings(self, now: Snapshot) -> list[Finding]:
-        believed = (each for each in self.report.findings if _kind(each) in self.believed)
-        found = Mover(self.texts, now).findings(believed)
-        return found if self.is_verified else [replace(each, fixes=()) for each in found]
+        found = self._moved(self.report.findings, now)
+        if any(each.fixes for each in found) and not self._has_fixes_for(now):
+            return [replace(each, fixes=()) for each in found]
+        return found
+
+    def awaiting_fix(self, now: Snapshot, only_safe: bool) -> list[Finding]:
+        """Those whose fixes are held back until they are verified on the present texts."""
+        fixable = [
+            each
+            for each in self.report.findings
+            if any(fix.claim or not only_safe for fix in each.fixes)
+        ]
+        return self._moved(fixable, now) if fixable and not self._has_fixes_for(now) else []
+
+    def _moved(self, findings: Iterable[Finding], now: Snapshot) -> list[Finding]:
+        believed = (each for each in findings if _kind(each) in self.believed)
+        return Mover(self.texts, now).findings(believed)
+
+    def _has_fixes_for(self, now: Snapshot) -> bool:
+        return (
+            self.is_verified
+            and Mover(self.texts, now).is_unchanged
+            and all(now.digest(path) == seen for path, seen in self.digests.items())
+        )
 
 
 @dataclass
@@ -60,8 +83,13 @@ class _Pass:
     cancel: threading.Event
     say: Callable[[str], None]
     half_typed: set[str]  # unsaved files with a syntax error
-    leading: Host | None = None  # that of the file edited last, which the status tells of
-    hosts: dict[str, Host] = field(default_factory=dict)  # of each entry that it wanted
+    wanted: dict[str, tuple[Host, Entries]] = field(default_factory=dict)  # by entry
+
+    def digests(self, request: Request, report: Report) -> dict[str, str]:
+        if not any(each.fixes for each in report.findings):
+            return {}
+        paths = {request.entry, *report.files, *report.consulted} - self.snapshot.changed.keys()
+        return {path: self.snapshot.digest(path) for path in paths}
 
 
 class Analysis:
@@ -74,7 +102,7 @@ class Analysis:
         on_change: Callable[[], None],
     ) -> None:
         self._editor, self._workspace, self._hosts = editor, workspace, hosts
-        self._failing_files, self._on_change = failing_files, on_change
+        self._failing_files, self._publish = failing_files, on_change
         self.inspected: dict[str, Inspected] = {}
         self.dry_runs: dict[str, DryRun] = {}  # by entry, those with real inputs first
         self.covered: set[str] = set()  # the files that the last dry runs were for
@@ -84,6 +112,8 @@ class Analysis:
         self._stale: dict[str, None] = {}  # files that the rules must see again, in order
         self._rules_due, self._rules_done, self._dry_run_due = (asyncio.Event() for _ in range(3))
         self._rules_done.set()
+        self._changed = asyncio.Event()
+        self._is_running = False
         self._cancel = threading.Event()
         self._rules_lane = ThreadPoolExecutor(1)
         editor.start(self._keep_inspecting())
@@ -103,6 +133,13 @@ class Analysis:
     async def inspected_all(self) -> None:
         while not self._rules_done.is_set():  # an edit may clear it again before we wake
             await self._rules_done.wait()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._is_running or self._dry_run_due.is_set()
+
+    async def next_change(self) -> None:
+        await self._changed.wait()
 
     def written(self, paths: set[str]) -> None:
         """For changes on disk. A training run writes logs all day, and those start nothing."""
@@ -139,6 +176,18 @@ class Analysis:
         found = merge.merged(ruled, dry, set(self.targets()))
         return [each for each in found if merge.is_shown(each, project(each.span.path), now)]
 
+    def awaiting_fix(self, now: Snapshot, only_safe: bool = False) -> list[Finding]:
+        runs = self.dry_runs.values()
+        return [finding for each in runs for finding in each.awaiting_fix(now, only_safe)]
+
+    def _on_change(self) -> None:
+        self._wake()
+        self._publish()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
     async def _keep_inspecting(self) -> None:
         while await self._rules_due.wait():
             self._rules_due.clear()
@@ -150,22 +199,25 @@ class Analysis:
             self._rules_done.set()
 
     async def _inspect(self, path: str) -> None:
-        settings = self._workspace.project(path).settings
-        host = await self._hosts.of(settings.python)
-        buffer = self._workspace.buffers.get(path)
-        if not buffer or not self._workspace.is_checked(path):
+        host = await self._hosts.serving(path) if self._is_open(path) else None
+        if not host or not self._is_open(path):
             if self.inspected.pop(path, None):
                 self._written.add(path)  # closed, perhaps without saving
             return
-        job = Job(script_of(buffer.source), settings, host.interpreter)
+        document = script_of(self._workspace.buffers[path].source)
+        job = Job(document, self._workspace.project(path).settings, host.interpreter)
         inspection = await self._editor.in_thread(inspect, job, lane=self._rules_lane)
         self.inspected[path] = Inspected(inspection, {path: job.document})
+
+    def _is_open(self, path: str) -> bool:
+        return path in self._workspace.buffers and self._workspace.is_checked(path)
 
     async def _keep_dry_running(self) -> None:
         while await self._dry_run_due.wait():
             await asyncio.sleep(PAUSE_SECONDS)
             await self.inspected_all()
             self._dry_run_due.clear()
+            self._is_running = True
             self._cancel = threading.Event()
             view = self._workspace.view()
             repaired = view.snapshot.repaired
@@ -176,6 +228,8 @@ class Analysis:
             half_typed &= repaired.keys()
             with logged(), contextlib.suppress(Cancelled), self._editor.progress() as say:
                 await self._dry_run(_Pass(view.snapshot, self._cancel, say, half_typed))
+            self._is_running = False
+            self._wake()
 
     async def _dry_run(self, work: _Pass) -> None:
         by_project = defaultdict(list)
@@ -189,63 +243,64 @@ class Analysis:
         for project, targets in by_project.items():
             if project.settings.dry_run:
                 await self._cover(project, targets, work)
-        self.dry_runs = {
-            entry: self.dry_runs[entry] for entry in work.hosts if entry in self.dry_runs
-        }
+        self.dry_runs = {each: self.dry_runs[each] for each in work.wanted if each in self.dry_runs}
         self._on_change()
         self._editor.refresh_hints()
-        for entry, host in work.hosts.items():
+        if not work.cancel.is_set():
+            self._hosts.close_unused()
+        for entry, (host, _) in work.wanted.items():
             host.reports.keep_only(each.request for each in self.dry_runs.values())
             if entry in self.dry_runs and not self.dry_runs[entry].is_verified:
-                await self._verify(self.dry_runs[entry], host, work)
+                await self._verify(self.dry_runs[entry], work)
 
     async def _cover(self, project: Project, targets: list[str], work: _Pass) -> None:
-        host = await self._hosts.of(project.settings.python)
         index = self._indexes.setdefault(project, Index(project))
         loop = asyncio.get_running_loop()
 
-        def run(paths: list[str]) -> dict[str, Report]:
+        def run(others: Entries, paths: list[str]) -> dict[str, Report]:
             requests = [request_for(path, project, work.snapshot, notes=True) for path in paths]
-            running = self._run_all(requests, host, work)
+            running = self._run_all(requests, others, work)
             return asyncio.run_coroutine_threadsafe(running, loop).result()
 
         def cover() -> None:
             graph = self._graphs[project] = index.graph(targets, work.snapshot)
-            entries.cover(graph, targets, run, MOST_SCRIPTS)
+            others = entries_of(graph, project, work.snapshot)
+            entries.cover(graph, targets, partial(run, others), MOST_SCRIPTS)
 
-        try:
-            await self._editor.in_thread(cover)
-        except Unavailable as error:
-            work.hosts = {entry: each for entry, each in work.hosts.items() if each is not host}
-            self._hosts.lost(host, error)
+        await self._editor.in_thread(cover)
 
-    async def _run_all(self, requests: list[Request], host: Host, work: _Pass) -> dict[str, Report]:
-        if not requests:
-            return {}
-        if not work.leading:
-            work.leading = self._hosts.current = host
-        if not host.started and not host.problem:
-            work.say(self._workspace.said(Phrase("editor.loading-torch")))
-        if not await self._hosts.started(host):
-            return {}
+    async def _run_all(
+        self, requests: list[Request], others: Entries, work: _Pass
+    ) -> dict[str, Report]:
         reports = {}
         for request in requests:
+            host = await self._hosts.serving(request.entry)
+            if not host.started and not host.problem:
+                work.say(self._workspace.said(Phrase("editor.loading-torch")))
+            if not await self._hosts.started(host):
+                continue
             if work.cancel.is_set():
                 raise Cancelled
-            work.hosts[request.entry] = host
-            reports[request.entry] = await self._run(request, host, work)
+            work.wanted[request.entry] = host, others
+            try:
+                reports[request.entry] = await self._run(request, work)
+            except Unavailable as error:
+                del work.wanted[request.entry]
+                self._hosts.lost(host, error)
         return reports
 
-    async def _run(self, request: Request, host: Host, work: _Pass) -> Report:
-        def run() -> Report:
-            if not (report := host.reports.get(request, work.snapshot)):
+    async def _run(self, request: Request, work: _Pass) -> Report:
+        host, others = work.wanted[request.entry]
+
+        def run() -> tuple[Report, dict[str, str]]:
+            if not (report := host.reports.get(request, work.snapshot, others)):
                 report = host.runner.run(request, work.cancel)
-                host.reports.put(request, report, work.snapshot)
-            return report
+                host.reports.put(request, report, work.snapshot, others)
+            return report, work.digests(request, report)
 
         script = os.path.basename(request.entry)
         work.say(self._workspace.said(Phrase("editor.dry-running", {"script": script})))
-        report = await self._editor.in_thread(run)
+        report, digests = await self._editor.in_thread(run)
         last = self.dry_runs.get(request.entry)
         is_new = not last or last.report is not report
         if last and not is_new:
@@ -257,24 +312,29 @@ class Analysis:
         else:
             believed = last.believed if last else frozenset()
         texts = texts_of(work.snapshot)
-        self.dry_runs[request.entry] = DryRun(request, report, texts, is_verified, believed)
+        self.dry_runs[request.entry] = DryRun(
+            request, report, texts, is_verified, believed, digests
+        )
         if is_new:
             self._on_change()
             self._editor.refresh_hints()
         return report
 
-    async def _verify(self, last: DryRun, host: Host, work: _Pass) -> None:
-        def verify() -> Report:
-            report = verified(host.runner, last.request, last.report, work.cancel)
-            host.reports.put(last.request, report, work.snapshot)
-            return report
+    async def _verify(self, last: DryRun, work: _Pass) -> None:
+        request = last.request
+        host, others = work.wanted[request.entry]
+
+        def verify() -> DryRun:
+            report = verified(host.runner, request, last.report, work.cancel, others)
+            host.reports.put(request, report, work.snapshot, others)
+            digests = work.digests(request, report)
+            return replace(last, report=report, is_verified=True, digests=digests)
 
         try:
-            report = await self._editor.in_thread(verify)
+            self.dry_runs[request.entry] = await self._editor.in_thread(verify)
         except Unavailable as error:
             self._hosts.lost(host, error)
         else:
-            self.dry_runs[last.request.entry] = replace(last, report=report, is_verified=True)
             self._on_change()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from lsprotocol import types
 
@@ -35,6 +36,8 @@ def did_close(session: Session, params: types.DidCloseTextDocumentParams) -> Non
 
 
 def did_open_notebook(session: Session, params: types.DidOpenNotebookDocumentParams) -> None:
+    if params.notebook_document.notebook_type == "interactive":
+        return  # its cells are history: copies of a file's `# %%` cells as they once ran
     uri = params.notebook_document.uri
     if path := path_for(uri, ".ipynb", session.workspace.roots):
         parts = [_part(item) for item in params.cell_text_documents if item.language_id == "python"]
@@ -74,6 +77,11 @@ def did_close_notebook(session: Session, params: types.DidCloseNotebookDocumentP
 
 def did_change_files(session: Session, params: types.DidChangeWatchedFilesParams) -> None:
     session.written(filter(None, (file_path(change.uri) for change in params.changes)))
+
+
+def did_focus(session: Session, params: Any) -> None:
+    session.workspace.active = str(params.uri)
+    session.hosts.send_status()
 
 
 def _part(item: types.TextDocumentItem) -> Part:

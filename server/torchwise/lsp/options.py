@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from torchwise.catalog import language_of
-from torchwise.lsp.buffers import file_path
 from torchwise.model import Language, Phrase
 from torchwise.settings import Settings, SettingsError
 
 SOURCES = ("debugger", "terminal", "notebook", "agent")
 _AS_SETTINGS = {
-    "interpreter": "python",
     "select": "select",
     "ignore": "ignore",
     "gpuMemory": "gpu-memory",
@@ -24,15 +22,18 @@ _AS_SETTINGS = {
 @dataclass(frozen=True)
 class Options:
     language: Language = "en"
-    trusted: bool = True
+    trusted: bool | None = None  # None from an editor that never asks its user
     inlay_hints: bool = True
     code_lens: bool = True
     show_notices: bool = True
     captured: frozenset[str] = frozenset(SOURCES)
     page_uri: str = ""
     table: Mapping[str, Any] = field(default_factory=dict)  # in the form of `[tool.torchwise]`
-    # By folder, in place of the table's `python`. Empty where the editor has none selected.
-    folder_interpreters: Mapping[str, str] = field(default_factory=dict)
+    # These three are by URI, and "" stands for all other files.
+    interpreters: Mapping[str, str] = field(default_factory=dict)  # empty where none is named
+    selected: Mapping[str, str] = field(default_factory=dict)
+    kernels: Mapping[str, str] = field(default_factory=dict)
+    known: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, given: object, locale: str | None) -> Options:
@@ -48,21 +49,22 @@ class Options:
             table["script-arguments"] = {each["script"]: each.get("args", []) for each in scripts}
         capture = values["capture"] if isinstance(values.get("capture"), Mapping) else {}
         language = str(values.get("language", "auto"))
+        known = values.get("knownInterpreters")
         return cls(
             language=language_of(locale if language == "auto" else language),
-            trusted=values.get("trusted", True) is True,
+            trusted=values["trusted"] is True if "trusted" in values else None,
             inlay_hints=values.get("inlayHints") is not False,
             code_lens=values.get("codeLens") is not False,
             show_notices=values.get("showNotices") is not False,
             captured=frozenset(name for name in SOURCES if capture.get(name) is not False),
             page_uri=str(values.get("pageUri", "")),
             table=table,
-            folder_interpreters=_by_folder(values.get("folderInterpreters")),
+            interpreters={"": str(values.get("interpreter", ""))}
+            | _by_uri(values.get("folderInterpreters"), "folder"),
+            selected=_by_uri(values.get("selectedInterpreters"), "folder"),
+            kernels=_by_uri(values.get("kernels"), "notebook"),
+            known=tuple(map(str, known)) if isinstance(known, list) else (),
         )
-
-    def with_interpreter(self, python: str) -> Options:
-        others = {key: value for key, value in self.table.items() if key != "python"}
-        return replace(self, table=others | {"python": python} if python else others)
 
     def over(self, found: Settings, folder: str, origin: str) -> tuple[Settings, Phrase | None]:
         """A bad option is left out, so that the others still count; the phrase says why."""
@@ -71,18 +73,22 @@ class Options:
             try:
                 found = found.changed({key: value}, folder, origin)
             except SettingsError as error:
-                problem = error.reason
+                problem = _in_option_words(error.reason, key)
         return found, problem
 
 
-def _by_folder(listed: Any) -> dict[str, str]:
-    if not _is_list_with(listed, "folder"):
+def _in_option_words(reason: Phrase, key: str) -> Phrase:
+    name = next(name for name, each in _AS_SETTINGS.items() if each == key)
+    values = {**reason.values, "name": name}
+    if name == "scriptArguments":
+        values["needed"] = Phrase("editor.needs-script-arguments")
+    return replace(reason, values=values)
+
+
+def _by_uri(listed: Any, name: str) -> dict[str, str]:
+    if not _is_list_with(listed, name):
         return {}
-    return {
-        folder: str(each.get("interpreter") or "")
-        for each in listed
-        if (folder := file_path(each["folder"]))
-    }
+    return {each[name]: str(each.get("interpreter") or "") for each in listed}
 
 
 def _is_list_with(value: object, name: str) -> bool:

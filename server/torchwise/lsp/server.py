@@ -47,6 +47,7 @@ HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_INLAY_HINT: requests.inlay_hints,
     types.TEXT_DOCUMENT_CODE_LENS: requests.code_lenses,
     types.TEXT_DOCUMENT_CODE_ACTION: requests.code_actions,
+    "torchwise/didFocus": documents.did_focus,
     "torchwise/runStarted": commands.run_started,
     "torchwise/runOutput": commands.run_output,
     "torchwise/runEnded": commands.run_ended,
@@ -93,7 +94,7 @@ class Server(LanguageServer):
 
     def end_work(self) -> None:
         if self._session:
-            self._session.hosts.keep_only(set())
+            self._session.hosts.close()
 
     def _initialize(self, params: types.InitializeParams) -> None:
         self._locale = params.locale or self._locale

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from lsprotocol import types
 
 from torchwise import settings
+from torchwise.check import environments
+from torchwise.check.snapshot import script_of
 from torchwise.lsp import diagnostics
 from torchwise.lsp.actions import Actions
 from torchwise.lsp.analysis import Analysis
@@ -20,11 +22,13 @@ from torchwise.lsp.editor import Editor, logged
 from torchwise.lsp.failures import Failures
 from torchwise.lsp.hints import Hints
 from torchwise.lsp.hosts import Hosts
+from torchwise.lsp.keys import Keys
 from torchwise.lsp.options import Options
 from torchwise.lsp.workspace import Workspace
 
 POLL_SECONDS = 0.5
-SETTINGS_FILES = (settings.FILE_NAME, "launch.json", ".vscode")
+SETTINGS_FILES = (settings.FILE_NAME, "launch.json", ".vscode", *environments.USUAL_NAMES)
+SAVE_WAIT_SECONDS = 2
 
 
 class Session:
@@ -34,6 +38,7 @@ class Session:
         self.failures = Failures()
         self.analysis = Analysis(editor, workspace, self.hosts, self.failures.files, self.publish)
         self.capture = Capture(editor, workspace, self.hosts, self.failures, self._captured)
+        self._keys = Keys(self.publish)
         self._publisher = diagnostics.Publisher(editor)
 
     def begin(self) -> None:
@@ -43,12 +48,14 @@ class Session:
 
     def close(self) -> None:
         self.editor.close()
-        self.hosts.keep_only(set())
+        self.hosts.close()
 
     def put(self, buffer: Buffer) -> None:
         old = self.workspace.buffers.pop(buffer.path, None)
         self.workspace.buffers[buffer.path] = buffer
         if not old or old.source != buffer.source:
+            if old:
+                self._keys.edited(script_of(old.source), script_of(buffer.source))
             self.analysis.edited(buffer.path)
         else:
             self.publish()
@@ -65,6 +72,7 @@ class Session:
 
     async def saved(self, path: str) -> None:
         """Also the moment to look at what no event tells us of: interpreters and build locks."""
+        self._keys.stop()
         self.written([path])
         self.analysis.inspect_again(path)
         if await self.hosts.recheck(only_broken=False):
@@ -72,17 +80,16 @@ class Session:
 
     def configure(self, options: Options) -> None:
         workspace = self.workspace
-        same_trust = options.trusted == workspace.options.trusted
+        if options.trusted != workspace.options.trusted:
+            self.hosts.close()
         workspace.options = options
         workspace.reload()
-        folders = [*workspace.roots, *map(os.path.dirname, workspace.buffers)]
-        in_use = {workspace.project_of_folder(folder).settings.python for folder in folders}
-        self.hosts.keep_only(in_use if same_trust else set())
+        self.hosts.keep_only([*workspace.buffers, workspace.file_in_use()])
         self.hosts.send_status()
         self.analysis.start_over()
 
     def squiggles(self, view: View) -> list[diagnostics.Squiggle]:
-        findings = self.analysis.findings(view.snapshot)
+        findings = self._keys.to_show(self.analysis.findings(view.snapshot))
         marks = self.failures.current(view.snapshot)
         return diagnostics.squiggles(findings, marks, self.workspace, view)
 
@@ -98,13 +105,35 @@ class Session:
         versioned = self.editor.can("workspace.workspace_edit.document_changes")
         return Actions(view, self.workspace.options, bool(versioned))
 
+    async def fixes_verified(self, is_awaited: Callable[[], bool], seconds: float) -> bool:
+        """Waits, at most that long, until no fix is on its way. False if one still is."""
+
+        async def wait() -> None:
+            await self.analysis.inspected_all()
+            if is_awaited():
+                self.analysis.look_again()  # a file may have changed with no event
+            while self.analysis.is_busy and is_awaited():
+                await self.analysis.next_change()
+
+        try:
+            await asyncio.wait_for(wait(), seconds)
+        except asyncio.TimeoutError:
+            return False
+        return True
+
     async def fix_all(self, uri: str, unsafe: bool) -> types.WorkspaceEdit | None:
         await self.analysis.inspected_all()
         if not (found := self.workspace.view().find(uri)):
             return None
         path = found[0].path
         project = self.workspace.project(path)
-        host = await self.hosts.of(project.settings.python)
+        host = await self.hosts.serving(path)
+
+        def is_awaited() -> bool:
+            awaiting = self.analysis.awaiting_fix(self.workspace.view().snapshot, not unsafe)
+            return any(each.span.path == path for each in awaiting)
+
+        await self.fixes_verified(is_awaited, SAVE_WAIT_SECONDS)
         view = self.workspace.view()
         findings = self.analysis.findings(view.snapshot)
         return await self.editor.in_thread(
