@@ -186,6 +186,12 @@ def test_the_setting_starts_an_environment_made_here(project, named):
     assert (found.torch, found.passed_over) == ("2.5.0", None)
 
 
+@pytest.mark.parametrize("named", ["python2.9", ".venv/bin/python"])
+def test_a_setting_that_names_nothing_says_so(project, named):
+    found = chosen(write(project, {"pyproject.toml": f"[tool.torchwise]\npython = '{named}'"}))
+    assert (found.problem.key, found.passed_over) == ("worker.no-interpreter", None)
+
+
 def test_asking_git_starts_no_program_that_the_repository_names(project):
     python = with_torch(project / ".venv")
     git(project, "init")

@@ -53,6 +53,8 @@ def choose(
         python = named if suspect and trust.is_remote(named, suspect) else executable(named)
         if not allowed(python):
             return Interpreter(python, problem=Phrase("check.untrusted", {"python": python}))
+        if not os.path.dirname(python):  # Windows would go on to look in the working folder
+            return _unstartable(python, Phrase("check.not-installed"))
         if not suspect or _may_start_setting(python, suspect):
             return probe(python)
         refused.append(python)
@@ -105,8 +107,7 @@ def probe(python: str) -> Interpreter:
         reason = system_error(error) if isinstance(error, OSError) else Phrase("check.not-python")
         if isinstance(error, subprocess.TimeoutExpired):
             reason = Phrase("check.timed-out", {"seconds": PROBE_SECONDS})
-        problem = Phrase("worker.no-interpreter", {"python": python, "reason": reason})
-        return Interpreter(python, problem=problem)
+        return _unstartable(python, reason)
     if torch is None:
         absent = Phrase("check.not-installed")
         problem = Phrase("worker.no-torch", {"python": python, "reason": absent})
@@ -121,11 +122,15 @@ def executable(named: str) -> str:
     return trust.on_path(named) or named
 
 
+def _unstartable(python: str, reason: str | Phrase) -> Interpreter:
+    problem = Phrase("worker.no-interpreter", {"python": python, "reason": reason})
+    return Interpreter(python, problem=problem)
+
+
 def _may_start_setting(python: str, folder: str) -> bool:
-    is_missing = not trust.is_remote(python, folder) and not os.path.lexists(python)
-    if os.path.isabs(python) and is_missing:
+    if not trust.is_remote(python, folder) and not os.path.lexists(python):
         return True  # nothing starts, and the probe says why
-    return python == sys.executable or (os.path.isabs(python) and trust.may_start(python, folder))
+    return python == sys.executable or trust.may_start(python, folder)
 
 
 def _own(folder: str, trusted: bool) -> Iterator[tuple[str, bool]]:
