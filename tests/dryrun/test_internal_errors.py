@@ -1,0 +1,53 @@
+"""A bug in the worker is counted and told, and loses nothing else. A copy of it has the bugs."""
+
+import shutil
+import sys
+
+import pytest
+
+from support.dry_running import Project
+from torchwise import catalog
+from torchwise.dryrun import DryRunner, runner
+
+BUGS = """
+from ..registry import model
+from ..state import on
+on("set-epoch")(lambda sampler: 1 / 0)
+model("torch.buggy")(lambda call: {}["secret"])
+"""
+FAULT = "\nnn.Linear(2, 1)(torch.rand(3))"
+
+
+@pytest.fixture(scope="module")
+def buggy(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("copy") / "dryrun"
+    shutil.copytree(runner.BOOT_SCRIPT.parents[1], copy)
+    (copy / "worker" / "checks" / "bugs.py").write_text(BUGS, "utf-8")
+    with pytest.MonkeyPatch.context() as patch, DryRunner(sys.executable) as started:
+        patch.setattr(runner, "BOOT_SCRIPT", copy / "boot" / "start.py")
+        started.info()
+        patch.undo()
+        yield started
+
+
+@pytest.mark.internal_errors
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("torch.utils.data.DistributedSampler([]).set_epoch(1)", "ZeroDivisionError"),
+        ("for _ in range(3): torch.buggy()", "KeyError"),
+        ("[1].sort(key=torch.buggy)", "KeyError"),
+    ],
+    ids=["in a check", "in a statement", "behind real code"],
+)
+def test_a_bug_is_reported(buggy, tmp_path, error_log, source, error):
+    project = Project(tmp_path, buggy, None)
+    report = project.report(source + FAULT)
+    (described,) = report.internal_errors
+    assert described.startswith(f"{error} at checks") and "secret" not in described
+    assert described in catalog.say(report.cut_short)
+    assert described in error_log.read_text("utf-8")
+    assert [each.code for each in report.findings] == ["linear-input-size"]
+
+    after = project.report(FAULT)
+    assert not after.internal_errors and after.cut_short is None
