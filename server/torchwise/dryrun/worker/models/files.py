@@ -36,7 +36,9 @@ def resolved(value: Any) -> str | None:
         return None
     folders = (os.path.dirname(run.request["entry"]), run.request["root"])
     options = [os.path.normpath(os.path.join(each, path)) for each in folders]
-    return next(filter(os.path.exists, options), options[0])
+    found = next(filter(os.path.exists, options), None)
+    sources.note_absent(*options[: options.index(found) if found else None])
+    return found or options[0]
 
 
 def write(target: Any, contents: Any) -> None:

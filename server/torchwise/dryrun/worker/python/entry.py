@@ -30,4 +30,6 @@ def _search_path(folder: str, root: str) -> list[str]:
 
 
 def _is_package(folder: str) -> bool:
-    return sources.is_file(os.path.join(folder, "__init__.py"))
+    marker = os.path.join(folder, "__init__.py")
+    sources.note_absent(marker)
+    return sources.is_file(marker)

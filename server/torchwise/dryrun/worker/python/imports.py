@@ -157,9 +157,10 @@ def unfollowed(dotted: str) -> Unknown:
 
 def _module_in(folder: str, name: str, parent: str, installed: bool) -> SourceModule | None:
     found = sources.locate(folder, name) if name.isidentifier() or "-" in name else None
+    if not installed:
+        base = os.path.join(folder, name)
+        sources.note_absent(base, base + ".py", os.path.join(base, "__init__.py"))
     if found is None:
-        if not installed:
-            run.files.update(os.path.join(folder, each) for each in (name, name + ".py"))
         return None
     return module_at(f"{parent}.{name}" if parent else name, *found, installed)
 

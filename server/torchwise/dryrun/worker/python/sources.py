@@ -52,6 +52,11 @@ def is_file(path: str) -> bool:
     return path in run.request["overlays"] or os.path.isfile(path)
 
 
+def note_absent(*paths: str) -> None:
+    """The answer may be another once one of these exists."""
+    run.files.update(each for each in paths if not is_file(each) and not os.path.exists(each))
+
+
 def locate(folder: str, name: str) -> tuple[str | None, str | None] | None:
     """The file and, for a package, the folder."""
     located = run.state(Located).known
