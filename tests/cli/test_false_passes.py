@@ -86,3 +86,11 @@ def test_notes_on_notebooks_name_the_cell_and_the_way_to_convert(torchwise):
     done = torchwise("check", "--no-dry-run", files=files)
     assert "in cell 2, line 1 " in done.err and "nbconvert" in done.err
     assert "nothing found" not in done.out
+
+
+def test_doctor_examines_the_interpreter_that_check_would_use(torchwise, folder):
+    venv.create(folder / "env", symlinks=True)
+    flagged = torchwise("doctor", "--format=json", "--python=env")
+    table = {"pyproject.toml": "[tool.torchwise]\npython = 'env'"}
+    for done in (flagged, torchwise("doctor", "--format=json", files=table)):
+        assert done.json["environment"]["executable"] == str(folder / "env/bin/python")

@@ -7,8 +7,10 @@ import os
 from torchwise import catalog, codec, doctor, explain
 from torchwise.check import interpreter
 from torchwise.check.engine import Notice
+from torchwise.check.project import Projects
 from torchwise.cli import checking, explanations, output
 from torchwise.model import Language, Phrase
+from torchwise.settings import Settings, SettingsError
 
 FAULTS_FOUND = 1
 
@@ -19,10 +21,18 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--format", choices=("text", "json"), default="text")
     args = parser.parse_args(argv)
     language = output.language(args.lang)
-    chosen = interpreter.choose(args.python, folder=os.getcwd())
+    here = os.getcwd()
+    try:
+        if args.python:
+            wanted = Settings().changed({"python": args.python}, here, "--python")
+        else:
+            wanted = Projects([here]).of_folder(here).settings
+    except SettingsError as error:
+        return output.fail(error.reason, language)
+    chosen = interpreter.choose(wanted.python, folder=here, named_in=wanted.python_named_in)
     if chosen.passed_over:
         checking.print_notices([Notice(chosen.passed_over)], language)
-    found = doctor.examine(chosen.python, os.getcwd(), language)
+    found = doctor.examine(chosen.python, here, language)
     if found.problem:
         return output.fail(found.problem, language)
     if args.format == "json":
