@@ -17,30 +17,30 @@ class Keys:
 
     def __init__(self, on_pause: Callable[[], None]) -> None:
         self._on_pause = on_pause
-        self._line: tuple[str, int] | None = None  # where the last key left the cursor
+        self._lines: set[tuple[str, int]] = set()  # where the last key may have left the cursor
         self._timer: asyncio.TimerHandle | None = None
         self._is_typing = False
         self._shown: set[object] = set()
         self._shown_before: set[object] = set()
 
     def edited(self, old: Document, new: Document) -> None:
-        start, removed, inserted = _difference(old.text, new.text)
-        first = old.text.count("\n", 0, start)
-        lines = {(new.path, first), (new.path, first + removed.count("\n"))}
-        is_key = not (removed and inserted)
-        goes_on = is_key and self._line in lines
+        head = _shared_length(old.text, new.text)
+        tail = _shared_length(old.text[::-1], new.text[::-1])
+        removed, inserted = (len(each.text) - head - tail for each in (old, new))
+        is_key = min(removed, inserted) <= 0
+        goes_on = is_key and not self._lines.isdisjoint(_lines_between(old, head, tail))
         self.stop()
         if not goes_on:
             self._shown_before = self._shown
         self._is_typing = goes_on
-        if is_key or len(inserted) == 1:  # the first key may replace a selection
-            self._line = (new.path, first + inserted.count("\n"))
+        if is_key or inserted == 1:  # the first key may replace a selection
+            self._lines = _lines_between(new, head, tail)
             self._timer = asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._paused)
 
     def stop(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._line, self._timer, self._is_typing = None, None, False
+        self._lines, self._timer, self._is_typing = set(), None, False
 
     def to_show(self, findings: Iterable[Finding]) -> list[Finding]:
         if self._is_typing:
@@ -56,11 +56,11 @@ class Keys:
             self._on_pause()
 
 
-def _difference(old: str, new: str) -> tuple[int, str, str]:
-    """Where they part, what went and what came."""
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
-    return head, old[head : len(old) - tail], new[head : len(new) - tail]
+def _lines_between(document: Document, head: int, tail: int) -> set[tuple[str, int]]:
+    """The ends overlap where a key repeats its neighbour, as Enter does at the end of a line."""
+    text = document.text
+    first, last = sorted(text.count("\n", 0, at) for at in (head, len(text) - tail))
+    return {(document.path, line) for line in range(first, last + 1)}
 
 
 def _shared_length(one: str, other: str) -> int:
