@@ -26,9 +26,25 @@ WHEEL_PLATFORMS = {
     "darwin-x64": ("macosx_11_0_x86_64",),
     "darwin-arm64": ("macosx_11_0_arm64",),
     "win32-x64": ("win_amd64",),
+    "win32-arm64": ("win_arm64",),
 }
-# PyYAML works without its C part, which would be needed once for each Python.
-LEFT_OUT = ("*/tests/*", "_yaml/*", "yaml/_yaml.*", "*.pyi")
+# These systems also run a Python for the other processor, and conda's often is one.
+OTHER_PROCESSOR = {
+    "darwin-arm64": "darwin-x64",
+    "darwin-x64": "darwin-arm64",
+    "win32-arm64": "win32-x64",
+}
+# PyYAML and tomli work without their compiled parts, which would be needed once for each Python.
+LEFT_OUT = (
+    "*/tests/*",
+    "_yaml/*",
+    "yaml/_yaml.*",
+    "*.pyi",
+    "tomli/*.so",
+    "tomli/*.pyd",
+    "*__mypyc.*",
+)
+PARSER = "libcst/native.*"
 
 
 def this_platform() -> str:
@@ -46,26 +62,37 @@ def run(program: str, *arguments: str | Path, cwd: Path = ROOT) -> str:
     return result.stdout
 
 
-def download_wheels(target: str, folder: Path) -> list[Path]:
+def unpack(target: str, python: str, pins: list[str], into: Path, only: str = "*") -> None:
+    options = ["--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+    options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[target]]
+    with tempfile.TemporaryDirectory() as downloads:
+        run(sys.executable, "-m", "pip", "download", "--dest", downloads, *options, *pins)
+        for wheel in Path(downloads).glob("*.whl"):
+            with zipfile.ZipFile(wheel) as archive:
+                names = (name for name in archive.namelist() if fnmatch(name, only))
+                archive.extractall(
+                    into, [n for n in names if not any(fnmatch(n, p) for p in LEFT_OUT)]
+                )
+
+
+def add_libraries(target: str, libraries: Path) -> None:
     """Only libcst's parser differs between Pythons, so one set of the others serves them all."""
-    pins = [line.partition("#")[0].strip() for line in LIBRARIES.read_text("utf-8").splitlines()]
-    for python in PYTHONS:
-        wanted = [
-            pin for pin in pins if pin and (python == PYTHONS[0] or pin.startswith("libcst="))
-        ]
-        options = ["--no-deps", "--only-binary=:all:", f"--python-version={python}"]
-        options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[target]]
-        run(sys.executable, "-m", "pip", "download", "--dest", folder, *options, *wanted)
-    return sorted(folder.glob("*.whl"))
+    lines = LIBRARIES.read_text("utf-8").splitlines()
+    pins = [pin for line in lines if (pin := line.partition("#")[0].strip())]
+    libcst = [pin for pin in pins if pin.startswith("libcst=")]
+    unpack(target, PYTHONS[-1], pins, libraries)
+    for python in PYTHONS[:-1]:
+        unpack(target, python, libcst, libraries, PARSER)
+    if other := OTHER_PROCESSOR.get(target):
+        for python in PYTHONS:
+            unpack(other, python, libcst, libraries / "other", PARSER)
+        (libraries / "other" / "libcst").rename(libraries / "libcst" / "other-processor")
+        (libraries / "other").rmdir()
 
 
 def add_server(target: str, bundled: Path) -> None:
     libraries = bundled / "libs"
-    with tempfile.TemporaryDirectory() as downloads:
-        for wheel in download_wheels(target, Path(downloads)):
-            with zipfile.ZipFile(wheel) as archive:
-                kept = [n for n in archive.namelist() if not any(fnmatch(n, p) for p in LEFT_OUT)]
-                archive.extractall(libraries, kept)
+    add_libraries(target, libraries)
     compiled = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "server" / "torchwise", libraries / "torchwise", ignore=compiled)
     shutil.copy(ROOT / "client" / "python" / "start.py", bundled)

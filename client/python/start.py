@@ -7,19 +7,29 @@ The bundled libraries go on this process's `sys.path` only, so no child inherits
 import json
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 LIBRARIES = Path(__file__).resolve().parent / "libs"
 
 
+def load_parser() -> bool:
+    """libcst's native part. Only loading tells whether it suits this processor and C library."""
+    for folder in (LIBRARIES / "libcst", LIBRARIES / "libcst" / "other-processor"):
+        spec = spec_from_file_location("libcst.native", folder / f"native{EXTENSION_SUFFIXES[0]}")
+        try:
+            sys.modules[spec.name] = module_from_spec(spec)
+        except ImportError:
+            continue
+        spec.loader.exec_module(sys.modules[spec.name])
+        return True
+    return False
+
+
 def describe_interpreter() -> str:
-    parsers = (LIBRARIES / "libcst" / f"native{suffix}" for suffix in EXTENSION_SUFFIXES)
+    can_serve = sys.version_info >= (3, 10)
     return json.dumps(
-        {
-            "executable": sys.executable,
-            "canServe": sys.version_info >= (3, 10),
-            "canFix": any(parser.exists() for parser in parsers),
-        }
+        {"executable": sys.executable, "canServe": can_serve, "canFix": load_parser()}
     )
 
 
@@ -28,6 +38,7 @@ if __name__ == "__main__":
         print(describe_interpreter())
     else:
         sys.path.insert(0, str(LIBRARIES))
+        load_parser()
         from torchwise.cli import main
 
         sys.exit(main())

@@ -56,14 +56,7 @@ async function openLocation(uri: string, line: number): Promise<void> {
   });
 }
 
-async function openExample(extension: vscode.Uri): Promise<void> {
-  const example = vscode.Uri.joinPath(extension, "examples", "train.py");
-  const content = Buffer.from(await vscode.workspace.fs.readFile(example)).toString();
-  const document = await vscode.workspace.openTextDocument({ language: "python", content });
-  await vscode.window.showTextDocument(document, vscode.ViewColumn.Beside);
-}
-
-export function registerCommands(server: Server, panel: Panel, extension: vscode.Uri) {
+export function registerCommands(server: Server, panel: Panel) {
   const show = async (title: string, answer: Promise<Answer>) => {
     const location = vscode.ProgressLocation.Window;
     panel.show(await vscode.window.withProgress({ location, title }, () => answer));
@@ -86,7 +79,6 @@ export function registerCommands(server: Server, panel: Panel, extension: vscode
     selectInterpreter,
     restartServer: () => server.restart(),
     showLog: () => server.log.show(),
-    openExample: () => openExample(extension),
     openLocation,
     showPage: async (code: string) => {
       const { uri } = await server.ask("problemPage", { code });

@@ -5,8 +5,9 @@ import { registerCommands } from "./commands";
 import { showTensorsInline } from "./debug/inline";
 import { loadAgentInLaunches } from "./debug/launch";
 import { captureDebugger } from "./debug/tracker";
-import { watchPythonExtension } from "./interpreter";
+import { openExample } from "./example";
 import { Panel } from "./panel/panel";
+import { watchSelections } from "./selections";
 import { Server } from "./server";
 import { showStatus } from "./status";
 
@@ -21,7 +22,8 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     panel,
     showStatus(server),
-    ...registerCommands(server, panel, context.extensionUri),
+    ...registerCommands(server, panel),
+    vscode.commands.registerCommand("torchwise.openExample", () => openExample(context)),
     server.onFailure((answer) => panel.offer(answer)),
 
     captureTerminals(server),
@@ -30,11 +32,11 @@ export function activate(context: vscode.ExtensionContext): void {
     loadAgentInLaunches(server),
     showTensorsInline(log),
 
-    watchPythonExtension(() => void server.refresh()),
+    watchSelections(() => server.refresh()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.refresh()),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     vscode.workspace.onDidChangeConfiguration((change) => {
-      if (change.affectsConfiguration("torchwise")) void server.refresh();
+      if (change.affectsConfiguration("torchwise")) server.refresh();
     }),
   );
   void server.restart();

@@ -3,10 +3,10 @@
 import * as fs from "node:fs";
 import * as os from "node:os";
 import * as path from "node:path";
-import { PVSC_EXTENSION_ID, PythonExtension } from "@vscode/python-extension";
 import * as vscode from "vscode";
 import type { FolderInterpreter } from "./protocol";
 import { firstToServe, inCondaBase, inEnvironment, isInside, onPath } from "./pythons";
+import { selectCommand, selections, type Selections } from "./selections";
 import { settings } from "./settings";
 import { t } from "./strings";
 
@@ -14,14 +14,6 @@ const folders = () => (vscode.workspace.workspaceFolders ?? []).map(({ uri }) =>
 
 const mayStart = (python: string) =>
   vscode.workspace.isTrusted || !folders().some((folder) => isInside(python, folder));
-
-async function environments(): Promise<PythonExtension["environments"] | undefined> {
-  try {
-    return (await PythonExtension.api()).environments;
-  } catch {
-    return undefined; // not installed, disabled, or without an API in Restricted Mode
-  }
-}
 
 type Folder = vscode.WorkspaceFolder | undefined;
 
@@ -38,58 +30,41 @@ function fromSetting(folder: Folder): string | undefined {
   return inEnvironment(file)[0] ?? file;
 }
 
-async function fromPythonExtension(folder: Folder): Promise<string | undefined> {
-  if (!vscode.workspace.isTrusted) return undefined; // resolving an environment may start it
-  const api = await environments();
-  const active = api?.getActiveEnvironmentPath(folder);
-  const resolved = active && (await api?.resolveEnvironment(active).catch(() => undefined));
-  return resolved?.executable.uri?.fsPath;
+/** The server chooses among these for each file. */
+export interface Interpreters extends Selections {
+  interpreter?: string;
+  folderInterpreters: FolderInterpreter[];
 }
 
-/** Where nothing is selected, the server looks for torch in its own interpreter, then on PATH. */
-export async function selectedInterpreter(
-  folder = vscode.workspace.workspaceFolders?.[0],
-): Promise<string | undefined> {
-  const selected = fromSetting(folder) ?? (await fromPythonExtension(folder));
-  return selected && mayStart(selected) ? selected : undefined;
-}
-
-/** With several folders open, each has its own. */
-export function folderInterpreters(): Promise<FolderInterpreter[]> {
+export async function interpreters(): Promise<Interpreters> {
   const open = vscode.workspace.workspaceFolders ?? [];
-  const describe = async (folder: vscode.WorkspaceFolder) => ({
-    folder: folder.uri.toString(),
-    interpreter: await selectedInterpreter(folder),
-  });
-  return Promise.all(open.length > 1 ? open.map(describe) : []);
+  return {
+    interpreter: fromSetting(open[0]),
+    folderInterpreters: open.map((folder) => ({
+      folder: folder.uri.toString(),
+      interpreter: fromSetting(folder),
+    })),
+    ...(await selections()),
+  };
 }
 
-export function serverInterpreter(selected: string | undefined, script: string) {
+export function serverInterpreter(given: Interpreters, script: string) {
+  const selected = [given, ...given.folderInterpreters, ...given.selectedInterpreters]
+    .flatMap(({ interpreter }) => interpreter ?? [])
+    .filter(mayStart);
   const ofProject = folders().flatMap((root) =>
     [".venv", "venv"].map((name) => path.join(root, name)),
   );
   const candidates = [
-    ...(selected ? [selected] : []),
+    ...selected,
     ...ofProject.flatMap(inEnvironment),
     ...onPath(),
-    ...(selected ? inCondaBase(selected) : []),
+    ...selected.flatMap(inCondaBase),
+    ...given.knownInterpreters,
   ];
   // pyenv's shims choose a Python by the working directory.
   const cwd = (vscode.workspace.isTrusted && folders().find(fs.existsSync)) || path.dirname(script);
   return firstToServe(candidates.filter(mayStart), script, cwd);
-}
-
-/** Calls `listener` whenever `selectedInterpreter` may have changed outside our own settings. */
-export function watchPythonExtension(listener: () => void): vscode.Disposable {
-  let subscription: vscode.Disposable | undefined;
-  const subscribe = async () => {
-    const api = await environments();
-    subscription?.dispose();
-    subscription = api?.onDidChangeActiveEnvironmentPath(listener);
-  };
-  void subscribe();
-  const installed = vscode.extensions.onDidChange(() => void subscribe().then(listener));
-  return vscode.Disposable.from(installed, { dispose: () => void subscription?.dispose() });
 }
 
 function activeFolder(): Folder {
@@ -104,10 +79,13 @@ function whereToSave(folder: Folder): vscode.ConfigurationTarget {
 }
 
 export async function selectInterpreter(): Promise<void> {
-  const folder = activeFolder();
-  if (vscode.extensions.getExtension(PVSC_EXTENSION_ID) && !fromSetting(folder)) {
-    return vscode.commands.executeCommand("python.setInterpreter");
+  // A notebook is checked with its kernel's Python.
+  if (vscode.window.activeNotebookEditor && vscode.extensions.getExtension("ms-toolsai.jupyter")) {
+    return vscode.commands.executeCommand("notebook.selectKernel");
   }
+  const folder = activeFolder();
+  const command = !fromSetting(folder) && (await selectCommand());
+  if (command) return vscode.commands.executeCommand(command);
   const value = await vscode.window.showInputBox({
     prompt: t(
       "The path of the Python that has your torch. Leave it empty to choose automatically.",

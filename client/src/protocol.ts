@@ -11,6 +11,11 @@ export interface FolderInterpreter {
   interpreter?: string;
 }
 
+export interface Kernel {
+  notebook: string;
+  interpreter?: string;
+}
+
 export interface Place {
   path: string;
   line: number;

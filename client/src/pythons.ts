@@ -42,10 +42,22 @@ export function inEnvironment(folder: string): string[] {
   return places.map((place) => path.join(folder, place)).filter(exists);
 }
 
-/** An old conda environment usually belongs to a newer base. */
+/**
+ * An old conda environment usually belongs to a newer base. With a read-only base it lies in
+ * `~/.conda/envs`, so the base is taken from the commands in its history too.
+ */
 export function inCondaBase(interpreter: string): string[] {
-  const base = /^(.+)[\\/]envs[\\/]/.exec(interpreter)?.[1];
-  return base ? inEnvironment(base) : [];
+  const beside = path.dirname(interpreter);
+  const history = [beside, path.dirname(beside)]
+    .map((prefix) => path.join(prefix, "conda-meta", "history"))
+    .filter(exists)
+    .map((file) => fs.readFileSync(file, "utf8"))
+    .join("\n");
+  const commands = history.matchAll(/^# cmd: (.+?)[\\/](?:bin|condabin|Scripts|lib)[\\/]/gim);
+  const bases = [/^(.+)[\\/]envs[\\/]/.exec(interpreter), ...commands].flatMap(
+    (found) => found?.[1] ?? [],
+  );
+  return [...new Set(bases)].filter((base) => path.isAbsolute(base)).flatMap(inEnvironment);
 }
 
 export function isInside(file: string, folder: string): boolean {

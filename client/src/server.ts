@@ -1,8 +1,9 @@
 import * as path from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
-import { folderInterpreters, selectedInterpreter, serverInterpreter } from "./interpreter";
-import type { Answer, Commands, FolderInterpreter, Status } from "./protocol";
+import { interpreters, serverInterpreter } from "./interpreter";
+import type { Answer, Commands, Status } from "./protocol";
 import { ISOLATED } from "./pythons";
 import { serverOptions } from "./settings";
 import { t } from "./strings";
@@ -21,8 +22,9 @@ export class Server {
   readonly onFailure = this.failures.event;
 
   private client?: LanguageClient;
-  private interpreter?: string;
-  private byFolder: FolderInterpreter[] = [];
+  private options: object = {};
+  private isRefreshDue = false;
+  private focused = "";
   private turn = Promise.resolve();
 
   constructor(
@@ -31,20 +33,27 @@ export class Server {
   ) {}
 
   restart(): Promise<void> {
-    return this.inTurn(async () => this.start(await selectedInterpreter()));
+    return this.inTurn(() => this.start());
   }
 
-  /** Passes the settings on, or restarts where the first folder's interpreter has changed. */
-  refresh(): Promise<void> {
-    return this.inTurn(async () => {
-      const interpreter = await selectedInterpreter();
-      if (interpreter !== this.interpreter || !this.client?.isRunning()) {
-        return this.start(interpreter);
-      }
-      this.byFolder = await folderInterpreters();
-      const settings = { torchwise: serverOptions(interpreter, this.byFolder) };
+  /** Passes on what has changed. Without a server, a new Python may be one that can run it. */
+  refresh(): void {
+    if (this.isRefreshDue) return; // discovery tells of each environment that it finds
+    this.isRefreshDue = true;
+    void this.inTurn(async () => {
+      this.isRefreshDue = false;
+      const options = serverOptions(await interpreters());
+      if (isDeepStrictEqual(options, this.options)) return;
+      if (!this.client?.isRunning()) return this.start();
+      const settings = { torchwise: (this.options = options) };
       await this.client.sendNotification("workspace/didChangeConfiguration", { settings });
     });
+  }
+
+  /** The status tells of this document. */
+  focus(uri: string): void {
+    this.focused = uri;
+    void this.tell("didFocus", { uri });
   }
 
   async stop(): Promise<void> {
@@ -64,7 +73,10 @@ export class Server {
   }
 
   /** Never fails: a run goes on whether or not the server hears of it. */
-  async tell(name: "runStarted" | "runOutput" | "runEnded", parameters: object): Promise<void> {
+  async tell(
+    name: "didFocus" | "runStarted" | "runOutput" | "runEnded",
+    parameters: object,
+  ): Promise<void> {
     await this.turn;
     if (!this.client?.isRunning()) return;
     await this.client
@@ -84,12 +96,12 @@ export class Server {
     this.statuses.fire({ state: "error", message });
   }
 
-  private async start(interpreter: string | undefined): Promise<void> {
+  private async start(): Promise<void> {
     await this.stop();
-    this.interpreter = interpreter;
-    this.byFolder = await folderInterpreters();
     this.statuses.fire({ state: "starting", message: t("Starting") });
-    const python = await serverInterpreter(interpreter, this.script);
+    const given = await interpreters();
+    this.options = serverOptions(given);
+    const python = await serverInterpreter(given, this.script);
     if (!python) {
       const message = vscode.workspace.isTrusted
         ? t("Torchwise needs Python 3.10 or later. Select one, or put one on PATH and restart.")
@@ -109,7 +121,7 @@ export class Server {
       },
       {
         documentSelector: DOCUMENTS,
-        initializationOptions: () => serverOptions(interpreter, this.byFolder),
+        initializationOptions: () => this.options,
         outputChannel: this.log,
       },
     ));
@@ -117,6 +129,7 @@ export class Server {
     client.onNotification("torchwise/failure", (answer: Answer) => this.failures.fire(answer));
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped && this.client === client) this.reportStop();
+      if (newState === State.Running) this.focus(this.focused);
     });
     await client.start();
   }

@@ -1,5 +1,4 @@
 import * as vscode from "vscode";
-import type { FolderInterpreter } from "./protocol";
 
 type Switch =
   | "notifications"
@@ -28,14 +27,10 @@ export function language(): "en" | "zh" {
   return (chosen === "auto" ? vscode.env.language : chosen).startsWith("zh") ? "zh" : "en";
 }
 
-export function serverOptions(
-  interpreter: string | undefined,
-  folderInterpreters: FolderInterpreter[],
-): object {
+export function serverOptions(interpreters: object): object {
   return {
     ...Object.fromEntries(PASSED_TO_SERVER.map((name) => [name, settings().get(name)])),
-    interpreter,
-    folderInterpreters,
+    ...interpreters,
     language: language(),
     trusted: vscode.workspace.isTrusted,
     showNotices: false, // the status item says it

@@ -31,7 +31,7 @@ async function showMenu(status: Status): Promise<void> {
   if (picked) await vscode.commands.executeCommand(`torchwise.${picked.command}`);
 }
 
-/** The torch version in use, or what is wrong. It shows beside Python code only. */
+/** The torch version of the active tab, or what is wrong. It shows beside Python code only. */
 export function showStatus(server: Server): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right);
   item.name = "Torchwise";
@@ -53,8 +53,20 @@ export function showStatus(server: Server): vscode.Disposable {
     }
   };
 
+  const follow = () => {
+    const { activeTextEditor: editor, activeNotebookEditor: notebook } = vscode.window;
+    const uri =
+      editor?.document.languageId === "python" ? editor.document.uri : notebook?.notebook.uri;
+    if (uri) server.focus(uri.toString());
+  };
+  follow();
+
   return vscode.Disposable.from(
     item,
+    vscode.window.onDidChangeActiveTextEditor(follow),
+    vscode.window.onDidChangeActiveNotebookEditor(follow),
+    // A document also "opens" when its language is set.
+    vscode.workspace.onDidOpenTextDocument(update),
     server.onStatus((status) => {
       current = status;
       update();

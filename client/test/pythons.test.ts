@@ -30,6 +30,15 @@ void test("a conda environment leads to its base", posix, () => {
   assert.deepEqual(inCondaBase(python("conda/envs/old/bin/python")), [base]);
 });
 
+void test("so does one in ~/.conda/envs, whose base is read-only", posix, () => {
+  const [base, old] = [python("opt/my conda/bin/python"), python(".conda/envs/old/bin/python")];
+  const meta = path.join(root, ".conda/envs/old/conda-meta");
+  const command = `${path.dirname(base)}/conda create -p /usr/lib/old python=3.8`;
+  fs.mkdirSync(meta);
+  fs.writeFileSync(path.join(meta, "history"), `==> 2024-01-01 00:00:00 <==\n# cmd: ${command}\n`);
+  assert.deepEqual(inCondaBase(old), [base]);
+});
+
 void test("links into and out of a workspace count as inside it", posix, () => {
   const workspace = path.join(root, "project");
   const [inside, outside] = [python("project/bin/python"), python("project2/python")];

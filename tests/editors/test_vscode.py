@@ -325,35 +325,3 @@ def test_killed_server_comes_back(editor):
     editor.open("after.py", tools.EXAMPLE.read_text())
     editor.squiggle(MISTAKE)
     editor.status("torch 2.")
-
-
-def test_selected_interpreter_is_followed_even_when_too_old_for_the_server(editor, tmp_path):
-    old = tools.find_python("3.9")
-    tools.run(old, "-m", "venv", "--without-pip", tmp_path / "old")
-    editor.open("train.py")
-    editor.api("standIn.selectInterpreter(args[0])", str(tmp_path / "old/bin/python"))
-    assert "torch" in editor.status("no shape checks")
-
-    with editor.setting("torchwise.interpreter", str(tmp_path / "removed")):
-        tools.wait_for(lambda: "removed" in editor.status("no shape checks"), "the new status")
-
-    editor.api("standIn.selectInterpreter(args[0])", sys.executable)
-    editor.status("torch 2.")
-    editor.squiggle(MISTAKE)
-
-
-def test_a_second_folder_has_its_own_interpreter(editor, tmp_path):
-    """It comes last, since it opens another workspace in the page."""
-    second = tmp_path / "第二 folder"
-    (second / ".vscode").mkdir(parents=True)
-    tools.run(sys.executable, "-m", "venv", "--without-pip", second / "bare")
-    (second / ".vscode/settings.json").write_text('{"torchwise.interpreter": "bare"}')
-    shutil.copy(tools.EXAMPLE, second)
-    editor.open_folders(editor.folder, second)
-
-    editor.open(second / "train.py")
-    assert "bare" in editor.status("no shape checks")
-    editor.open("train.py")
-    editor.status("torch 2.")
-    editor.squiggle(MISTAKE)
-    assert editor.diagnostics(second / "train.py") == []

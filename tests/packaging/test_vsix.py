@@ -14,6 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from support import tools
+from support.projects import CALLED, UNCALLED, write
 
 
 @pytest.fixture(scope="module")
@@ -95,11 +96,39 @@ def test_files_that_the_manifest_names_are_there(extension):
 
 
 @pytest.mark.parametrize(
-    ("target", "parser"),
-    [("darwin-arm64", "native.cpython-3{}-darwin.so"), ("win32-x64", "native.cp3{}-win_amd64.pyd")],
+    ("target", "parsers"),
+    [
+        (
+            "darwin-arm64",
+            ["native.cpython-3{}-darwin.so", "other-processor/native.cpython-3{}-darwin.so"],
+        ),
+        (
+            "win32-arm64",
+            ["native.cp3{}-win_arm64.pyd", "other-processor/native.cp3{}-win_amd64.pyd"],
+        ),
+        ("win32-x64", ["native.cp3{}-win_amd64.pyd"]),
+    ],
 )
-def test_other_platforms_get_their_own_parsers_and_no_other_binary(target, parser):
+def test_other_platforms_get_their_own_parsers_and_no_other_binary(target, parsers):
     with zipfile.ZipFile(tools.built_vsix(target)) as archive:
-        binaries = {Path(n).name for n in archive.namelist() if n.endswith((".so", ".pyd"))}
+        binaries = {
+            n.rpartition("libcst/")[2] for n in archive.namelist() if n.endswith((".so", ".pyd"))
+        }
         assert f'TargetPlatform="{target}"' in archive.read("extension.vsixmanifest").decode()
-    assert binaries == {parser.format(minor) for minor in range(10, 15)}
+    assert binaries == {each.format(minor) for each in parsers for minor in range(10, 15)}
+
+
+def test_a_parser_for_another_processor_is_passed_over(extension, tmp_path):
+    """On macOS its file has the same name."""
+    copy = shutil.copytree(extension, tmp_path / "extension")
+    command = start(copy, sys.executable)
+    (parser,) = copy.glob(f"bundled/libs/libcst/native.*3{sys.version_info.minor}-*")
+    built = parser.read_bytes()
+    parser.write_bytes(b"for another processor")
+    assert not json.loads(tools.run(*command, "--probe").stdout)["canFix"]
+
+    write(parser.parent, {f"other-processor/{parser.name}": built})
+    assert json.loads(tools.run(*command, "--probe").stdout)["canFix"]
+    script = write(tmp_path, {"a.py": UNCALLED}) / "a.py"
+    tools.run(*command, "check", script, "--fix", "--unsafe-fixes", "--no-dry-run")
+    assert script.read_text("utf-8") == CALLED

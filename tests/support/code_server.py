@@ -50,11 +50,12 @@ def launcher():
     return [program.with_name("node"), entry] if entry.exists() else [program]
 
 
-def pack_stand_in(path):
-    with zipfile.ZipFile(path, "w") as archive:
-        for file in (tools.ROOT / "tests" / "editors" / "stand-in").iterdir():
-            archive.write(file, f"extension/{file.name}")
-    return path
+def packed_stand_ins(into):
+    for manifest in (tools.ROOT / "tests" / "editors" / "stand-in").rglob("package.json"):
+        with zipfile.ZipFile(path := into / f"{manifest.parent.name}.vsix", "w") as archive:
+            for file in manifest.parent.glob("*.js*"):
+                archive.write(file, f"extension/{file.name}")
+        yield path
 
 
 @contextlib.contextmanager
@@ -76,7 +77,7 @@ def serve(home, path, settings):
     (home / ".profile").write_text(f"export PATH={shlex.quote(path)}\n")
     (home / "data" / "User").mkdir(parents=True)
     (home / "data" / "User" / "settings.json").write_text(json.dumps(SETTINGS | settings))
-    extensions = (tools.built_vsix(), pack_stand_in(home / "stand-in.vsix"))
+    extensions = (tools.built_vsix(), *packed_stand_ins(home))
     tools.run(*command, *(f"--install-extension={file}" for file in extensions), env=environment)
 
     command += ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-proxy", "--ignore-last-opened"]
@@ -100,8 +101,8 @@ def serve(home, path, settings):
 
 
 @contextlib.contextmanager
-def open_workbench(home, first_file, *, path=None, settings=None, **page_options):
-    """Opens the file's folder, in Restricted Mode as on a first visit."""
+def open_workbench(home, first_file, *, folders=(), path=None, settings=None, **page_options):
+    """Opens the file's folder, or `folders` together, in Restricted Mode as on a first visit."""
     chromium = tools.editor("chromium")
     with (
         serve(home, path or tools.path_with_torchwise(), settings or {}) as address,
@@ -115,5 +116,10 @@ def open_workbench(home, first_file, *, path=None, settings=None, **page_options
         page.set_default_timeout(tools.PATIENCE_SECONDS * 1000)
         payload = json.dumps([["openFile", f"vscode-remote://{address}{first_file}"]])
         folder = first_file.parent
-        page.goto(f"http://{address}/?folder={quote(str(folder))}&payload={quote(payload)}")
+        opened = f"folder={quote(str(folder))}"
+        if folders:
+            file = home / "several.code-workspace"
+            file.write_text(json.dumps({"folders": [{"path": str(each)} for each in folders]}))
+            opened = f"workspace={quote(str(file))}"
+        page.goto(f"http://{address}/?{opened}&payload={quote(payload)}")
         yield Workbench(page, folder, home)

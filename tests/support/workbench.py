@@ -5,7 +5,6 @@ import json
 import re
 import socket
 import textwrap
-from urllib.parse import quote
 
 from support.tools import PATIENCE_SECONDS, wait_for
 
@@ -40,14 +39,6 @@ class Workbench:
         self.page.get_by_role("button", name=re.compile(r"^Trust\b")).first.click()
         wait_for((self.home / "socket").exists, "the stand-in extension")
         self.reset()
-
-    def open_folders(self, *folders):
-        """As one workspace, which must be trusted anew."""
-        file = self.home / "several.code-workspace"
-        file.write_text(json.dumps({"folders": [{"path": str(each)} for each in folders]}))
-        (self.home / "socket").unlink()
-        self.page.goto(f"{self.page.url.partition('?')[0]}?workspace={quote(str(file))}")
-        self.trust()
 
     def reset(self):
         self.page.mouse.move(0, 0)

@@ -8,23 +8,57 @@ function describe({ name, shape, dtype, device }: Tensor): string {
   return `${name}: ${dtype.replace("torch.", "")}[${shape.join(", ")}] ${device}`;
 }
 
-/** At a debugger stop, each tensor's shape, dtype and device, at the end of a line that has it. */
-export function showTensorsInline(log: vscode.LogOutputChannel): vscode.Disposable {
-  return vscode.languages.registerInlineValuesProvider("python", {
+/** Those of the Jupyter extension's "Debug Cell" and "Run by Line" lead to debugpy too. */
+const TYPES = [
+  ...DEBUG_TYPES,
+  "Python Kernel Debug Adapter",
+  "Python Interactive Window Debug Adapter",
+];
+
+function provider(
+  session: vscode.DebugSession,
+  log: vscode.LogOutputChannel,
+): vscode.InlineValuesProvider {
+  return {
     async provideInlineValues(document, _, { frameId, stoppedLocation }) {
-      const session = vscode.debug.activeDebugSession;
-      if (!session || !DEBUG_TYPES.includes(session.type) || !isOn("debug.inlineTensors")) return;
       const tensors = await tensorsIn(session, frameId).catch((error) => {
         log.debug(`Inline tensors: ${String(error)}`); // the program has usually moved on
         return [];
       });
       const length = Math.min(stoppedLocation.start.line + 1, document.lineCount);
       const mentions = lastMentions(Array.from({ length }, (_, n) => document.lineAt(n).text));
-      return tensors.flatMap((tensor) => {
-        const line = mentions.get(tensor.name);
-        if (line === undefined) return [];
-        return new vscode.InlineValueText(document.lineAt(line).range, describe(tensor));
+      const wanted = vscode.workspace.getConfiguration("debug").get("inlineValues");
+      return [...mentions].flatMap(([name, line]): vscode.InlineValue[] => {
+        const { range } = document.lineAt(line);
+        const tensor = tensors.find((each) => each.name === name);
+        if (tensor) return [new vscode.InlineValueText(range, describe(tensor))];
+        // With "on", VS Code would have shown the other variables itself.
+        return wanted === "on" || wanted === true
+          ? [new vscode.InlineValueVariableLookup(range, name)]
+          : [];
       });
     },
-  });
+  };
+}
+
+/**
+ * At a debugger stop, each tensor's shape, dtype and device, at the end of a line that has it.
+ * Any provider turns off VS Code's own inline values, so ours is there only while it has work.
+ */
+export function showTensorsInline(log: vscode.LogOutputChannel): vscode.Disposable {
+  let registered: vscode.Disposable | undefined;
+  const update = () => {
+    const session = vscode.debug.activeDebugSession;
+    registered?.dispose();
+    registered =
+      session && TYPES.includes(session.type) && isOn("debug.inlineTensors")
+        ? vscode.languages.registerInlineValuesProvider("python", provider(session, log))
+        : undefined;
+  };
+  update();
+  return vscode.Disposable.from(
+    vscode.debug.onDidChangeActiveDebugSession(update),
+    vscode.workspace.onDidChangeConfiguration(update),
+    { dispose: () => void registered?.dispose() },
+  );
 }

@@ -4,8 +4,7 @@ import * as vscode from "vscode";
 import type { Server } from "../server";
 import { isOn } from "../settings";
 import { DEBUG_TYPES } from "./debuggee";
-
-type Variables = Record<string, string | null>;
+import { merged, type Variables } from "./variables";
 
 const WAIT_MILLISECONDS = 5000; // a slow or broken server must not hold up the launch
 
@@ -13,7 +12,7 @@ const WAIT_MILLISECONDS = 5000; // a slow or broken server must not hold up the 
 function terminalPythonPath(folder: vscode.WorkspaceFolder | undefined): Variables {
   const system = { win32: "windows", darwin: "osx" }[process.platform as string] ?? "linux";
   const configured = vscode.workspace.getConfiguration("terminal.integrated.env");
-  const value = configured.get<Variables>(system)?.PYTHONPATH;
+  const value = merged([configured.get<Variables>(system)]).PYTHONPATH;
   if (!value) return {};
   const PYTHONPATH = value
     .replace(/\$\{workspace(Folder|Root)\}/g, () => folder?.uri.fsPath ?? "")
@@ -26,17 +25,16 @@ async function withAgent(
   folder: vscode.WorkspaceFolder | undefined,
   launch: vscode.DebugConfiguration,
 ): Promise<vscode.DebugConfiguration> {
-  const own = launch.env as Variables | undefined;
+  const own = merged([launch.env as Variables | undefined]);
   const inherited = launch.console === "internalConsole" ? {} : terminalPythonPath(folder);
-  // `null` unsets a variable.
   const env = Object.entries({ ...inherited, ...own }).map(([name, value]) => ({
     name,
     value: value ?? "",
   }));
   // Only VS Code can expand other variables, and a wrong PYTHONPATH would break the program.
-  if (!own?.PYTHONPATH && inherited.PYTHONPATH?.includes("${")) return launch;
+  if (!own.PYTHONPATH && inherited.PYTHONPATH?.includes("${")) return launch;
   const added = await server.ask("launchEnvironment", { env });
-  return { ...launch, env: { ...own, ...added.env } };
+  return { ...launch, env: merged([own, added.env]) };
 }
 
 export function loadAgentInLaunches(server: Server): vscode.Disposable {

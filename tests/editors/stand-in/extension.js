@@ -2,17 +2,21 @@ const fs = require("node:fs");
 const net = require("node:net");
 const { parseEnv } = require("node:util");
 const vscode = require("vscode");
+const { environments, helpers } = require("./interpreters");
 
 const AsyncFunction = (async () => {}).constructor;
 
 /** The real debugpy, wired up as Microsoft's extension does it. */
 function registerDebugger(python) {
-  vscode.debug.registerDebugAdapterDescriptorFactory("debugpy", {
-    createDebugAdapterDescriptor: ({ configuration: { connect } }) =>
-      connect
-        ? new vscode.DebugAdapterServer(connect.port, "127.0.0.1")
-        : new vscode.DebugAdapterExecutable(python, ["-m", "debugpy.adapter"]),
-  });
+  // The second is that of the Jupyter extension's "Debug Cell", which reaches debugpy in the kernel.
+  for (const type of ["debugpy", "Python Kernel Debug Adapter"]) {
+    vscode.debug.registerDebugAdapterDescriptorFactory(type, {
+      createDebugAdapterDescriptor: ({ configuration: { connect } }) =>
+        connect
+          ? new vscode.DebugAdapterServer(connect.port, "127.0.0.1")
+          : new vscode.DebugAdapterExecutable(python, ["-m", "debugpy.adapter"]),
+    });
+  }
   vscode.debug.registerDebugConfigurationProvider("debugpy", {
     resolveDebugConfigurationWithSubstitutedVariables(folder, launch) {
       const fromFile = launch.envFile ? parseEnv(fs.readFileSync(launch.envFile, "utf8")) : {};
@@ -63,19 +67,7 @@ function serve(socketPath, helpers) {
 }
 
 exports.activate = () => {
-  const changed = new vscode.EventEmitter();
-  let path = "";
   registerDebugger(process.env.STAND_IN_PYTHON);
-  serve(process.env.STAND_IN_SOCKET, {
-    showCellOutputs: registerKernel(),
-    selectInterpreter: (selected) => changed.fire({ path: (path = selected) }),
-  });
-  return {
-    environments: {
-      getActiveEnvironmentPath: () => ({ id: path, path }),
-      resolveEnvironment: async ({ path }) =>
-        path ? { executable: { uri: vscode.Uri.file(path) } } : undefined,
-      onDidChangeActiveEnvironmentPath: changed.event,
-    },
-  };
+  serve(process.env.STAND_IN_SOCKET, { showCellOutputs: registerKernel(), ...helpers });
+  return { environments };
 };
