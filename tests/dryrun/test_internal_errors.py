@@ -51,3 +51,31 @@ def test_a_bug_is_reported(buggy, tmp_path, error_log, source, error):
 
     after = project.report(FAULT)
     assert not after.internal_errors and after.cut_short is None
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import argparse; p = argparse.ArgumentParser(); p.add_argument(); p.parse_args()",
+        "import os; os.environ.get()",
+        "F.mse_loss(torch.rand(2), 1)",
+        "torch.rand(2).requires_grad_(torch.rand(2))",
+    ],
+)
+def test_a_wrong_call_is_no_bug_of_ours(project, source):
+    assert not project.report(source).internal_errors
+
+
+def test_the_profilers_operators_are_not_memoised(expect):
+    expect("""
+        class Clipped(torch.optim.SGD):
+            def zero_grad(self):
+                super().zero_grad()
+
+        weight = nn.Parameter(torch.rand(2))
+        optimizer = Clipped([weight], lr=1)
+        for _ in range(9):
+            optimizer.zero_grad()
+            weight.sum().backward()
+            optimizer.step()
+    """)

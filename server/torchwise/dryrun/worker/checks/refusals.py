@@ -108,8 +108,8 @@ def _refusal_on_cpu(call: Call, operands: list[Any]) -> str:
             call.function(*_with_data(call.args), **named)
     except (RuntimeError, ValueError, IndexError, AssertionError) as error:
         return _first_line(error)
-    except Exception:
-        run.log_error()
+    except Exception:  # it tripped over an argument that is no tensor, which says nothing of sizes
+        return ""
     return ""
 
 

@@ -183,8 +183,10 @@ def _call_ours(function: Any, call: Call) -> Any:
     run.call = call
     try:
         return function(*call.args, **call.kwargs)
-    except (TypeError, ValueError, LookupError, AttributeError):
-        run.log_error()
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        has_started = error.__traceback__ is not None and error.__traceback__.tb_next is not None
+        if has_started:  # otherwise the program's arguments do not fit
+            run.log_error()
         return run.lost("argument", name=call.callee)
 
 

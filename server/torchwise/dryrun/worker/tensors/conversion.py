@@ -157,7 +157,7 @@ def _requires_grad(call: Call) -> Any:
 
 def set_requires_grad(tensor: Any, wanted: Any) -> None:
     before = facts_of(tensor)
-    if is_unknown(wanted):
+    if is_unknown(wanted) or isinstance(wanted, torch.Tensor):
         before.grad_guessed = True
     elif bool(wanted) != tensor.requires_grad and autograd_use.may_set_flag(tensor, bool(wanted)):
         tensor.requires_grad_(bool(wanted))

@@ -75,6 +75,8 @@ def _argument_names(func: Any) -> frozenset[str]:
 @cache
 def _kind(func: Any) -> str:
     schema = func._schema
+    if func.namespace != "aten":
+        return "view"  # not memoised: the profiler's operators take and give handles
     aliased = [each for each in schema.arguments if each.alias_info]
     if not aliased:
         return "pure"

@@ -98,7 +98,7 @@ class Parser(Modelled):
         for names, options in self._options:
             try:
                 action = real.add_argument(*names, **_for_real_parser(names, options))
-            except (TypeError, ValueError):
+            except (TypeError, ValueError, IndexError, AttributeError):  # not the name of an option
                 self._is_open = True
             else:
                 known.setdefault(action.dest, (names, options))
