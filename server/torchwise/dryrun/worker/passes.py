@@ -6,9 +6,9 @@ import contextlib
 import time
 from typing import Any, NamedTuple
 
-from . import notes, probes, recording
+from . import notes, probes, recording, replays
 from .findings import Findings, Found
-from .python import entry
+from .python import branches, entry
 from .sites import Json
 from .state import Exited, OutOfBudget, run, say
 from .tensors import dispatch
@@ -34,6 +34,7 @@ def warm_up() -> None:
 class Pass(NamedTuple):
     found: list[Found]
     visited: set[int]
+    decisions: branches.Decisions
 
 
 def explore(request: Json) -> Json:
@@ -43,13 +44,14 @@ def explore(request: Json) -> Json:
     trace = recording.Trace() if request["trace"] else None
     passes: list[Pass] = []
 
-    def one_pass(flipped: bool) -> Json | None:
+    def one_pass(flipped: bool, kept: dict[str, bool] | None = None) -> Json | None:
         run.begin(request, len(passes), flipped, deadline, files)
+        run.state(branches.Decisions).by_text.update(kept or {})
         cut_short = _walk()
         gathered.add_pass()
-        if trace:
+        if trace and not kept:
             trace.add_pass()
-        passes.append(Pass(run.state(Findings).found, run.visited))
+        passes.append(Pass(run.state(Findings).found, run.visited, run.state(branches.Decisions)))
         return cut_short
 
     cut_short = one_pass(flipped=False)
@@ -63,6 +65,8 @@ def explore(request: Json) -> Json:
     if is_doubtful or (has_more and not cut_short):
         deadline = max(deadline, time.process_time() + request["seconds"] / 2)
         replayed = one_pass(flipped=True) is None or bool(cut_short)
+        for flipped, kept in replays.aims(passes) if replayed and not cut_short else ():
+            one_pass(flipped, kept)
     run.begin(request, 0, False, deadline, files)  # lets go of the last pass's objects
     return {
         "findings": _agreed(passes, replayed),

@@ -1,0 +1,27 @@
+"""A finding behind an unknown condition is still tested against the conditions inside it."""
+
+import pytest
+
+from support.twins import twins
+
+PROGRAMS = """
+## inside a branch
+import os
+if os.cpu_count() > 0:
+    x = torch.rand(4)
+    x.view(<<1|3>> if np.isscalar(x) else <<4|3>>)  # error: reshape-size
+## after an early exit
+import os
+def main():
+    if not os.path.isdir(os.sep):
+        return
+    channels = 1 if os.environ["PATH"] == "grey" else 3
+    x = torch.rand(3 if os.environ["PATH"].strip() else 1, 4, 4)
+    nn.Conv2d(<<channels|2>>, 2, 1)(x<<|[:1]>>)  # error: conv-input-channels
+main()
+"""
+
+
+@pytest.mark.parametrize("source", list(twins(PROGRAMS)))
+def test_guarded(expect, source):
+    expect(source)
