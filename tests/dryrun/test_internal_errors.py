@@ -68,12 +68,12 @@ def test_a_wrong_call_is_no_bug_of_ours(project, source):
 
 def test_the_profilers_operators_are_not_memoised(expect):
     expect("""
-        class Clipped(torch.optim.SGD):
-            def zero_grad(self):
-                super().zero_grad()
+        class Idle(torch.optim.Optimizer):
+            def step(self):
+                pass
 
         weight = nn.Parameter(torch.rand(2))
-        optimizer = Clipped([weight], lr=1)
+        optimizer = Idle([weight], {})
         for _ in range(9):
             optimizer.zero_grad()
             weight.sum().backward()

@@ -62,6 +62,16 @@ for x in DataLoader(Both(), 2):
 sampler = torch.utils.data.SequentialSampler(range(<<8|9>>))
 for (x,) in DataLoader(TensorDataset(torch.rand(9, 2)), 4, sampler=sampler):
     x.view(4, 2)  # error: reshape-size
+## batches from one part of a concatenation
+parts = torch.utils.data.ConcatDataset([torch.rand(2, 3), torch.rand(2, 5)])
+for x in DataLoader(parts, <<batch_sampler=[[2, 3]]|batch_size=2>>):
+    nn.Linear(5, 1)(x)  # error: linear-input-size
+## a stream whose first sample is the shortest
+class Stream(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        yield from (torch.rand(1), torch.rand(4))
+for x in DataLoader(Stream(), 2, collate_fn=nn.utils.rnn.pad_sequence):
+    x.view(<<4|1>>, 2)  # error: reshape-size
 ## a batch keeps the class of its samples
 class Sample(dict):
     def pixels(self):

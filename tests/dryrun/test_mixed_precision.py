@@ -9,6 +9,14 @@ PROGRAMS = """
 net = nn.Linear(3, 1)
 net.load_state_dict(nn.Linear(3, 1).double().state_dict()<<, assign=True|>>)
 net(torch.rand(3).double())  # error: input-dtype
+## weights that are replaced from a vector
+net = nn.Linear(3, 1)
+<<nn.utils.vector_to_parameters(torch.rand(4).double(), net.parameters())|>>
+net(torch.rand(3).double())  # error: input-dtype
+## a default that is not known
+import os
+torch.set_default_dtype(<<getattr(torch, os.environ.get("PRECISION") or "double")|torch.float>>)
+nn.Linear(3, 1)(torch.rand(3).double())  # error: input-dtype
 ## only some weights are assigned
 net = nn.ModuleList([nn.Linear(3, 1), nn.Linear(3, 1)])
 net.load_state_dict(nn.ModuleList([nn.Linear(3, 1)]).double().state_dict(), False, True)

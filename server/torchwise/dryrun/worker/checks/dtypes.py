@@ -32,6 +32,11 @@ NOT_WHOLE = words("rand randn normal sigmoid softmax tanh truediv div uniform ra
 MAX_SOURCES = 300
 
 
+class DefaultDtype:
+    def __init__(self) -> None:
+        self.is_known = True
+
+
 def _sources(facts: Facts) -> list[Facts]:
     """The tensors that brought this dtype in, one for each place."""
     found: dict[Site | None, Facts] = {}
@@ -84,6 +89,9 @@ def cast(tensor: Any, wanted: Any) -> Any:
 def report(
     call: Call, code: str, message: Json, tensor: Any, wanted: Any, more: Iterable[Cause] = ()
 ) -> None:
+    is_precision = tensor.is_floating_point() and wanted.is_floating_point
+    if is_precision and not run.state(DefaultDtype).is_known:
+        return
     is_augmented = code == "inplace-result-dtype" and isinstance(call.site.node, ast.AugAssign)
     rewrites = backward_writes.out_of_place_fixes(call) if is_augmented else []
     discarded = discards.claim(tensor, ("to", "type", "type_as", *METHODS.values()))

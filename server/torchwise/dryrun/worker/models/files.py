@@ -173,7 +173,7 @@ class Path(Modelled):
 @model(*spelled("os.path", "join dirname basename splitext split normpath isabs"), "os.fspath")
 def _on_names(call: Call) -> Any:
     parts = [plain(each) for each in call.args]
-    if call.more_args or any(map(is_unknown, parts)):
+    if call.more_args or not parts or any(map(is_unknown, parts)):
         return Unknown(None if call.name.startswith("split") else "str")
     return getattr(os.path, call.name, str)(*parts)
 

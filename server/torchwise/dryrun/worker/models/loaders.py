@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,13 @@ from ..values import Another, Skip, Unknown, is_int, is_unknown, num
 from . import collation, datasets, samplers
 from .builtin_functions import length_of
 from .datasets import PACKAGES
+
+MAX_PARTS = 12
+
+
+def _first_items(stream: Any, count: int) -> list[Any]:
+    found = itertools.islice(iteration.iterate(stream), count)
+    return list(itertools.takewhile(lambda e: type(e) not in (Skip, Another), found)) or [Unknown()]
 
 
 @provides(*spelled(PACKAGES, "DataLoader"))
@@ -67,6 +75,10 @@ class DataLoader(Modelled):
         if has_last:
             yield self._batch(whole * size, num(rest, self._call.site), count)
 
+    @property
+    def _may_select(self) -> bool:
+        return any(map(samplers.may_select, (self.sampler, self.batch_sampler)))
+
     def _keys(self, start: int, wanted: int, count: Any) -> list[Any]:
         """What the dataset is indexed with."""
         if is_int(count):
@@ -83,8 +95,7 @@ class DataLoader(Modelled):
         if is_unknown(self.dataset) or not batches.has_items(self):
             return Unknown(like=self.dataset)
         batch = self._fetched(start, size, count)
-        chosen = (self.sampler, self.batch_sampler)
-        if datasets.is_selection(self.dataset) or any(map(samplers.may_select, chosen)):
+        if datasets.is_selection(self.dataset) or self._may_select:
             for tensor in tensors_in(batch):
                 facts_of(tensor).bounds = None
         return batch
@@ -92,9 +103,11 @@ class DataLoader(Modelled):
     def _fetched(self, start: int, size: Any, count: Any) -> Any:
         """See `torch.utils.data._utils.fetch`."""
         dataset = self.dataset
+        wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) else 1
         if datasets.is_stream(dataset):
-            first = next(iteration.iterate(dataset), Unknown())
-            return self._collated([Unknown() if type(first) is Skip else first], size)
+            return self._collated(
+                _first_items(dataset, wanted if self.collate_fn is not None else 1), size
+            )
         if size is not None and (source := datasets.batched_source(dataset)) is not None:
             key = self._keys(start, 1, Unknown("int"))[0]
             data = attributes.call_method(source, "__getitems__", samplers.repeated(key, size))
@@ -102,8 +115,10 @@ class DataLoader(Modelled):
                 return calls.invoke(self.collate_fn, data)
             return collation.collate(iteration.collect(data)[:1] or [Unknown()], size, self._call)
         one_tells_all = self.collate_fn is None and datasets.is_uniform(dataset)
-        wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) and not one_tells_all else 1
-        keys = self._keys(start, wanted, count)
+        keys = self._keys(start, 1 if one_tells_all else wanted, count)
+        if type(dataset) is datasets.ConcatDataset and self._may_select:  # one part, perhaps
+            options = [items.item_of(part, keys[0]) for part in dataset.datasets[:MAX_PARTS]]
+            return self._collated([shapes.common(options)], size)
         return self._collated([items.item_of(dataset, key) for key in keys], size)
 
     def _collated(self, samples: list[Any], size: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..call import Call
+from ..checks import dtypes
 from ..registry import Model, answers, constructs, method, model, spelled
 from ..state import run
 from ..tensors import creation, devices
@@ -45,6 +46,7 @@ def _set_default(call: Call) -> None:
     if call.name == "set_default_device":
         run.state(devices.Devices).chosen[:] = [] if given is None else [devices.label(given)]
         return
+    run.state(dtypes.DefaultDtype).is_known = not is_unknown(given)
     if is_unknown(given) and call.name == "set_default_tensor_type":
         run.state(devices.Devices).of_tensor_type = None
     if isinstance(given, str):

@@ -8,10 +8,11 @@ import torch
 from torch import nn
 
 from ..call import Call
+from ..python import iteration
 from ..registry import model, spelled, words
 from ..state import run
 from ..tensors import modules
-from ..tensors.facts import facts_of
+from ..tensors.facts import facts_of, tensors_in
 from ..values import Unknown
 
 INITIALISERS = words(
@@ -46,3 +47,15 @@ def _reparametrise(call: Call) -> Any:
         modules.info(layer).keys_guessed = True
         run.open(vars(layer))
     return layer
+
+
+@model("torch.utils.swap_tensors", "torch.nn.utils.vector_to_parameters")
+def _replace_contents(call: Call) -> None:
+    """The new contents bring their own dtype and device."""
+    first, second = call.get(0, "t1"), call.get(1, "parameters")
+    is_swap = call.name == "swap_tensors"
+    for tensor in tensors_in([first, second] if is_swap else iteration.collect(second)):
+        facts = facts_of(tensor)
+        facts.value = facts.bounds = facts.device = None
+        facts.dtype_guessed = True
+        run.escape(tensor)
