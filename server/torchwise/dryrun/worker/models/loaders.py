@@ -105,9 +105,8 @@ class DataLoader(Modelled):
         dataset = self.dataset
         wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) else 1
         if datasets.is_stream(dataset):
-            return self._collated(
-                _first_items(dataset, wanted if self.collate_fn is not None else 1), size
-            )
+            samples = _first_items(dataset, 1 if self.collate_fn is None else wanted)
+            return self._collated(samples, size)
         if size is not None and (source := datasets.batched_source(dataset)) is not None:
             key = self._keys(start, 1, Unknown("int"))[0]
             data = attributes.call_method(source, "__getitems__", samplers.repeated(key, size))
