@@ -1,46 +1,12 @@
 import * as vscode from "vscode";
+import { rerun } from "./capture/reruns";
+import { runWatched } from "./capture/task";
+import { editorSelection, Explainer, terminalSelection } from "./explain";
 import { selectInterpreter } from "./interpreter";
 import type { Panel } from "./panel/panel";
-import type { Answer } from "./protocol";
+import type { Answer, SourceKind } from "./protocol";
 import type { Server } from "./server";
 import { t } from "./strings";
-
-const saysSomething = (answer: Answer) => answer.explanations.length > 0 || !!answer.unrecognised;
-
-/** The selection, else the last captured failure, else the clipboard. */
-async function explainError(server: Server, selection: string): Promise<Answer> {
-  if (selection.trim()) {
-    // Code may be selected by chance, so a selection without an error in it is passed over.
-    const answer = await server.ask("explainText", { text: selection });
-    if (saysSomething(answer)) return answer;
-  }
-  return (await server.ask("lastFailure", {})) ?? explainClipboard(server);
-}
-
-async function explainClipboard(server: Server): Promise<Answer> {
-  const pasted = await server.ask("explainText", { text: await vscode.env.clipboard.readText() });
-  if (saysSomething(pasted)) return pasted;
-  const summary = t("There is no error to explain.");
-  return { ...pasted, summary, notes: [t("Select or copy a traceback, then try again.")] };
-}
-
-function editorSelection(): string {
-  const editor = vscode.window.activeTextEditor;
-  return editor?.document.getText(editor.selection) ?? "";
-}
-
-/** The API cannot read a terminal's selection, except through the clipboard. */
-async function terminalSelection(): Promise<string> {
-  const { clipboard } = vscode.env;
-  const before = await clipboard.readText();
-  await clipboard.writeText("");
-  try {
-    await vscode.commands.executeCommand("workbench.action.terminal.copySelection");
-    return await clipboard.readText();
-  } finally {
-    await clipboard.writeText(before);
-  }
-}
 
 async function openLocation(uri: string, line: number): Promise<void> {
   const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
@@ -61,11 +27,18 @@ export function registerCommands(server: Server, panel: Panel) {
     const location = vscode.ProgressLocation.Window;
     panel.show(await vscode.window.withProgress({ location, title }, () => answer));
   };
+  const explainer = new Explainer(server);
+  const explain = (selection?: string, source?: SourceKind) =>
+    show(t("Explain PyTorch error"), explainer.explain(selection, source));
   const commands = {
-    explainError: () => show(t("Explain PyTorch error"), explainError(server, editorSelection())),
-    explainClipboard: () => show(t("Explain PyTorch error"), explainClipboard(server)),
-    explainTerminalSelection: async () =>
-      show(t("Explain PyTorch error"), explainError(server, await terminalSelection())),
+    explainError: () => explain(editorSelection()),
+    // The palette has this one in place of the other while a terminal has a selection.
+    explainTerminalSelection: async () => explain((await terminalSelection()) || editorSelection()),
+    explainClipboard: () => explain("", "clipboard"),
+    explainInstead: (source: SourceKind) => explain(undefined, source),
+    run: (uri?: vscode.Uri) => runWatched(server, false, uri),
+    runTraced: (uri?: vscode.Uri) => runWatched(server, true, uri),
+    rerun,
     whyStuck: () => show(t("Why is my program stuck?"), server.ask("findHangs", {})),
     checkEnvironment: () =>
       show(t("Check my PyTorch installation"), server.ask("examineInterpreter", {})),
@@ -85,7 +58,10 @@ export function registerCommands(server: Server, panel: Panel) {
       await vscode.commands.executeCommand("markdown.showPreviewToSide", vscode.Uri.parse(uri));
     },
   };
-  return Object.entries(commands).map(([name, run]) =>
-    vscode.commands.registerCommand(`torchwise.${name}`, run),
-  );
+  return [
+    server.onCaptured(({ time }) => explainer.noteClipboard(time)),
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`torchwise.${name}`, run),
+    ),
+  ];
 }

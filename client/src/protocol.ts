@@ -36,11 +36,28 @@ export interface Explanation {
   related: (Place & { message: string })[];
 }
 
+export type SourceKind = "selection" | "failure" | "clipboard";
+
+export interface Source {
+  kind: SourceKind;
+  label: string;
+}
+
+export interface Rerun {
+  run: string;
+  label: string;
+  commandLine?: string;
+}
+
 export interface Answer {
   summary: string;
   notes: string[];
   explanations: Explanation[];
   unrecognised: { message: string; location: Place | null; search: string } | null;
+  source: Source | null;
+  others: Source[];
+  rerun: Rerun | null;
+  removedLock?: string;
 }
 
 export interface Tensor {
@@ -61,22 +78,32 @@ export interface RunOrigin {
   source: "debugger" | "terminal" | "notebook";
   cwd?: string;
   program?: string;
+  arguments?: string;
+  stderr?: boolean;
   commandLine?: string;
+  shell?: string;
   cell?: string;
+  executionCount?: number;
+  file?: string;
+  line?: number;
+  text?: string;
 }
 
 type Nothing = Record<string, never>;
 
 /** Each command's argument and result. */
 export interface Commands {
-  explainText: [{ text: string }, Answer];
+  explain: [
+    { selection: string; clipboard: string; clipboardSince?: number; source?: SourceKind },
+    Answer,
+  ];
   explainException: [RaisedException & { run: string; evaluation?: string }, Answer];
-  lastFailure: [Nothing, Answer | null];
   clearFailures: [Nothing, unknown];
   launchEnvironment: [
     { env: { name: string; value: string }[] },
     { env: Record<string, string>; stopExpression: string | null },
   ];
+  runCommand: [{ uri: string; trace: boolean }, { command: string; args: string[] }];
   findHangs: [Nothing, Answer];
   examineInterpreter: [Nothing, Answer];
   problemPage: [{ code: string }, { uri: string }];

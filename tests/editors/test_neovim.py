@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from support import crashes, tools
+from support import crashes, marking, tools
 
 RECIPE = (tools.ROOT / "editors" / "neovim.lua").read_text("utf-8")
 PRELUDE = """
@@ -43,7 +43,7 @@ def drive(file, steps):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/editors.md"])
 def test_pages_give_the_tested_recipe(page):
-    assert lua_blocks(page)[:1] == [RECIPE]
+    assert RECIPE.startswith(lua_blocks(page)[0])
 
 
 def test_diagnostic_and_its_fix(tmp_path):
@@ -75,3 +75,26 @@ def test_report_of_torchwise_run_arrives(tmp_path):
     found = drive(file, steps)
     assert (found["code"], found["line"]) == ("linear-input-size", crashes.FAILING_LINE)
     assert "57" in found["hover"]
+
+
+def test_explain_command_takes_the_selection_else_the_clipboard(tmp_path):
+    file = tmp_path / "job.log"
+    file.write_text(f"{marking.OUT_OF_MEMORY}\nRuntimeError: {marking.MESSAGE}\n")
+    steps = """
+        local function shown(command)
+          vim.cmd(command)
+          local function float() return vim.b.lsp_floating_preview or -1 end
+          wait('no explanation', function() return vim.api.nvim_win_is_valid(float()) end)
+          local lines = vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(float()), 0, -1, true)
+          vim.api.nvim_win_close(float(), true)
+          return table.concat(lines, ' ')
+        end
+        vim.g.loaded_clipboard_provider = 0
+        vim.cmd('silent 1,4yank')
+        local seen = { shown('6TorchwiseExplain'), shown('TorchwiseExplain') }
+        io.stdout:write(vim.json.encode(seen))
+    """
+    selected, copied = drive(file, steps)
+    assert selected.startswith("From the selected text") and "400 features" in selected
+    assert ":TorchwiseExplain clipboard" in selected
+    assert copied.startswith("From the clipboard") and "memory" in copied

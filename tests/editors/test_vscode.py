@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import pytest
-from jupyter_client.manager import run_kernel
 
 from support import tools
 from support.code_server import open_workbench
 from support.crashes import FAILING_CODE, FAILING_LINE, PROGRAM
+from support.kernels import kernel_outputs
 
 PYTHON = shlex.quote(sys.executable)
 MISTAKE = "F.relu(self.fc1(x))"
@@ -230,10 +230,11 @@ def test_terminal_capture_can_be_turned_off(editor):
     ignored, read = (editor.open(name, PROGRAM) for name in ("ignored.py", "read.py"))
     for program in (ignored, read):
         program.with_suffix(".log").write_text(traceback_of(program))
-    with editor.setting("torchwise.capture.terminal", False):
-        editor.run_in_terminal("cat ignored.log; sleep 1")
     # VS Code loses the output of a command that ends in the instant it starts.
-    editor.run_in_terminal("cat read.log; sleep 1")
+    (editor.folder / "fails.sh").write_text('cat "$1"; sleep 1; exit 1')
+    with editor.setting("torchwise.capture.terminal", False):
+        editor.run_in_terminal("sh fails.sh ignored.log")
+    editor.run_in_terminal("sh fails.sh read.log")
     tools.wait_for(lambda: editor.diagnostics(read), "the later run's diagnostic")
     assert editor.diagnostics(ignored) == []
 
@@ -258,16 +259,6 @@ def test_report_of_torchwise_run_arrives_from_outside_the_editor(editor):
     assert_marked_once(editor, program, 55)
 
 
-def kernel_outputs(cells, folder):
-    """What a real kernel gives for each cell, on stderr and as an error."""
-    with run_kernel(cwd=folder, env=os.environ | {"WIDTH": "56"}) as kernel:
-        for cell in cells:
-            messages = []
-            kernel.execute_interactive(cell, output_hook=messages.append, timeout=120)
-            contents = [message["content"] for message in messages]
-            yield [c for c in contents if "traceback" in c or c.get("name") == "stderr"]
-
-
 def test_notebook_error_and_warning_mark_their_cells(editor, tmp_path):
     warning_code = "loss = nn.functional.mse_loss(*pair)"
     cells = [
@@ -287,7 +278,9 @@ def test_notebook_error_and_warning_mark_their_cells(editor, tmp_path):
     editor.line(FAILING_CODE).wait_for()
 
     with ThreadPoolExecutor() as pool:  # Playwright's event loop has this thread
-        outputs = pool.submit(list, kernel_outputs(cells, tmp_path)).result()
+        outputs = pool.submit(
+            list, kernel_outputs(cells, cwd=tmp_path, env=os.environ | {"WIDTH": "56"})
+        ).result()
     assert editor.diagnostics(notebook) == []
     for index, shown in enumerate(outputs):
         editor.api("await standIn.showCellOutputs(...args)", index, index + 1, shown)

@@ -2,7 +2,6 @@
 
 import os
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,30 +41,6 @@ def test_a_finding_moves_but_leaves_its_fix_behind():
 def test_a_line_is_followed_between_two_distant_edits():
     old = "".join(f"x{line} = 1\n" for line in range(1, 5000))
     assert mover(old, f"# a\n{old}# b").span(Span("f", 2500, 1, 2500, 2)).line == 2501
-
-
-@pytest.mark.parametrize(
-    ("command", "script"),
-    [
-        ("python3.11 -u 'my dir/a.py' --data b.py", "my dir/a.py"),
-        ("& C:\\env\\python.exe a.py", "a.py"),
-        ("cd sub && X=1 torchrun --nproc-per-node 2 a.py", "sub/a.py"),
-        ("python -m torch.distributed.run --standalone a.py", "a.py"),
-        ("python -m torchwise run a.py", "a.py"),
-        ("python -m pkg.fit", "pkg/fit.py"),
-        ("uv run a.py", "a.py"),
-        ("./a.py", "a.py"),
-        ("python -m torchwise check a.py", ""),
-        ("python -m black a.py", ""),
-        ("git add a.py", ""),
-        ("python a.py -h", ""),
-        ("python 'a.py", ""),
-    ],
-)
-def test_the_script_of_a_command_line(tmp_path, command, script):
-    (tmp_path / "pkg").mkdir()
-    (tmp_path / "pkg/fit.py").touch()
-    assert streams.program_of(command, str(tmp_path)) == (script and str(tmp_path / script))
 
 
 def test_a_stream_keeps_bounded_text_and_failures():

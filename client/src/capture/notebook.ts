@@ -8,6 +8,11 @@ const ERROR = "application/vnd.code.notebook.error";
 const STDERR = "application/vnd.code.notebook.stderr";
 const NEWLINE = 10;
 
+/** What the Jupyter extension notes on a cell of the interactive window: where it came from. */
+interface InteractiveMetadata {
+  interactive?: { uristring: string; lineIndex: number; originalSource: string };
+}
+
 const itemsOf = (cell: vscode.NotebookCell, mime: string) =>
   cell.outputs.flatMap(({ items }) => items).filter((item) => item.mime === mime);
 
@@ -31,7 +36,16 @@ class CellRun {
   ) {
     const { uri } = cell.notebook;
     const cwd = uri.scheme === "file" ? path.dirname(uri.fsPath) : undefined;
-    this.run = new Run(server, { source: "notebook", cell: cell.document.uri.toString(), cwd });
+    const { interactive } = cell.metadata as InteractiveMetadata;
+    this.run = new Run(server, {
+      source: "notebook",
+      cell: cell.document.uri.toString(),
+      executionCount: cell.executionSummary?.executionOrder,
+      cwd,
+      file: interactive?.uristring,
+      line: interactive && interactive.lineIndex + 1,
+      text: interactive?.originalSource,
+    });
   }
 
   /** Whole lines only: Jupyter rewrites the last one while a progress bar moves. */
@@ -58,13 +72,16 @@ export function captureNotebooks(server: Server): vscode.Disposable {
     for (const { cell, outputs, executionSummary: summary } of cellChanges) {
       if (cell.document.languageId !== "python") continue;
       const ended = summary?.success !== undefined || summary?.timing?.endTime !== undefined;
+      // The server must hear of the start, while the cell still has the text that runs.
+      const began =
+        summary?.executionOrder !== undefined || (outputs && itemsOf(cell, STDERR).length > 0);
       if (ended) {
         (running.get(cell) ?? new CellRun(server, cell)).end(summary.success);
         running.delete(cell);
-      } else if (outputs && (running.has(cell) || itemsOf(cell, STDERR).length > 0)) {
+      } else if (running.has(cell) || began) {
         const run = running.get(cell) ?? new CellRun(server, cell);
         running.set(cell, run);
-        run.sendNewStderr();
+        if (outputs) run.sendNewStderr();
       }
     }
   });

@@ -9,9 +9,9 @@ const MOST_WAITING_CHARACTERS = 1 << 19;
 /** Sends one run's output to the server in order, in batches, and in bounded memory. */
 export class Run {
   readonly id = randomUUID();
+  ended = false;
   private waiting = "";
   private scheduled = false;
-  private ended = false;
   private sending: Promise<void>;
 
   constructor(

@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Server } from "../server";
 import { isOn } from "../settings";
+import { t } from "../strings";
+import { onRerun } from "./reruns";
 import { Run } from "./run";
 
 interface Reading {
@@ -9,24 +12,63 @@ interface Reading {
   finished: Promise<void>;
 }
 
+type Readings = Map<vscode.TerminalShellExecution, Reading>;
+
+const CTRL_C = "\x03";
+
 async function forward(output: AsyncIterable<string>, run: Run): Promise<void> {
   for await (const text of output) {
     if (isOn("capture.terminal")) run.write(text);
   }
 }
 
+const shellOf = ({ creationOptions }: vscode.Terminal) =>
+  (creationOptions as vscode.TerminalOptions).shellPath ?? vscode.env.shell;
+
+async function within(seconds: number, condition: () => unknown): Promise<boolean> {
+  for (let waited = 0; waited < seconds && !condition(); waited += 0.1) await sleep(100);
+  return Boolean(condition());
+}
+
+/** In the same terminal, which has the user's environment, unless it has other work by now. */
+async function runAgain(
+  readings: Readings,
+  { terminal, execution }: vscode.TerminalShellExecutionStartEvent,
+  commandLine: string,
+): Promise<void> {
+  if (readings.has(execution)) {
+    terminal.sendText(CTRL_C, false);
+    if (!(await within(15, () => !readings.has(execution)))) {
+      void vscode.window.showWarningMessage(t("The program did not stop. End it, then try again."));
+      return;
+    }
+  }
+  const isBusy = [...readings.values()].some((each) => each.terminal === terminal);
+  const isFree = !isBusy && vscode.window.terminals.includes(terminal);
+  const target = isFree ? terminal : vscode.window.createTerminal({ shellPath: shellOf(terminal) });
+  target.show(true);
+  await within(5, () => target.shellIntegration);
+  if (target.shellIntegration) target.shellIntegration.executeCommand(commandLine);
+  else target.sendText(commandLine);
+}
+
 /** Reads every command, since a shell script, `make` or `ssh` may be what starts Python. */
 export function captureTerminals(server: Server): vscode.Disposable {
-  const readings = new Map<vscode.TerminalShellExecution, Reading>();
+  const readings: Readings = new Map();
 
   return vscode.Disposable.from(
-    vscode.window.onDidStartTerminalShellExecution(({ terminal, execution }) => {
+    vscode.window.onDidStartTerminalShellExecution((start) => {
       if (!isOn("capture.terminal")) return;
+      const { terminal, execution } = start;
+      const { value, isTrusted } = execution.commandLine;
       const run = new Run(server, {
         source: "terminal",
         cwd: execution.cwd?.fsPath,
-        commandLine: execution.commandLine.value,
+        commandLine: value,
+        // A line that was only read off the screen must never be run.
+        shell: isTrusted ? shellOf(terminal) : undefined,
       });
+      onRerun(run.id, (commandLine) => runAgain(readings, start, commandLine));
       // `read` gives only what is written after the call, so it must not wait.
       readings.set(execution, { terminal, run, finished: forward(execution.read(), run) });
     }),

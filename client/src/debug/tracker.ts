@@ -1,5 +1,6 @@
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import * as vscode from "vscode";
+import { onRerun } from "../capture/reruns";
 import { Run } from "../capture/run";
 import type { Panel } from "../panel/panel";
 import type { Server } from "../server";
@@ -9,14 +10,32 @@ import { DEBUG_TYPES, exceptionIn } from "./debuggee";
 /** Forwards a debug session's stderr and exit status, and explains its exception stops. */
 class Tracker implements vscode.DebugAdapterTracker {
   private readonly run: Run;
+  private endsByItself: boolean;
 
   constructor(
     private readonly session: vscode.DebugSession,
     private readonly server: Server,
     private readonly panel: Panel,
   ) {
-    const { cwd, program, module } = session.configuration as Record<string, string | undefined>;
-    this.run = new Run(server, { source: "debugger", cwd, program: program ?? module });
+    const { configuration: launch, workspaceFolder } = session;
+    const { cwd, program, module } = launch as Record<string, string | undefined>;
+    this.run = new Run(server, {
+      source: "debugger",
+      cwd,
+      program: program ?? module,
+      arguments: [launch.args ?? []].flat().join(" "),
+      stderr: launch.console === "internalConsole" || launch.redirectOutput === true,
+    });
+    this.endsByItself = launch.request === "launch";
+    onRerun(this.run.id, async () => {
+      if (!this.run.ended) await vscode.debug.stopDebugging(session);
+      await vscode.debug.startDebugging(workspaceFolder, launch, { noDebug: !!launch.noDebug });
+    });
+  }
+
+  /** On Windows, debugpy ends a program that is stopped with status 0. */
+  onWillReceiveMessage({ command }: DebugProtocol.Request): void {
+    if (["terminate", "disconnect", "restart"].includes(command)) this.endsByItself = false;
   }
 
   onDidSendMessage(message: DebugProtocol.Event): void {
@@ -25,7 +44,8 @@ class Tracker implements vscode.DebugAdapterTracker {
       const { category, output } = (message as DebugProtocol.OutputEvent).body;
       if (category === "stderr") this.run.write(output);
     } else if (message.event === "exited") {
-      this.run.end((message as DebugProtocol.ExitedEvent).body.exitCode);
+      const { exitCode } = (message as DebugProtocol.ExitedEvent).body;
+      this.run.end(this.endsByItself ? exitCode : undefined);
     } else if (message.event === "stopped") {
       const { reason, threadId } = (message as DebugProtocol.StoppedEvent).body;
       if (reason !== "exception" || threadId === undefined) return;

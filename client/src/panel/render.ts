@@ -7,6 +7,8 @@ export const LINKED_COMMANDS = [
   "torchwise.openLocation",
   "torchwise.showPage",
   "torchwise.removeStaleLock",
+  "torchwise.explainInstead",
+  "torchwise.rerun",
 ] as const;
 
 const commandUri = (command: (typeof LINKED_COMMANDS)[number], ...values: unknown[]) =>
@@ -27,7 +29,7 @@ function place({ path, line, uri }: Place): Html {
 
 function removal(lock: string): Html {
   const target = commandUri("torchwise.removeStaleLock", { path: lock });
-  return html`<p><a href="${target}">${t("Remove the stale lock")}</a></p>`;
+  return html`<p><a class="button" href="${target}">${t("Remove the stale lock")}</a></p>`;
 }
 
 function explanation(item: Explanation): Html {
@@ -82,6 +84,19 @@ function body(answer: Answer): Html | Html[] {
   return html`<h1>${prose(answer.summary)}</h1>`;
 }
 
+function source({ source, others }: Answer): Html | null {
+  const links = others.map(
+    ({ kind, label }) =>
+      html`<a href="${commandUri("torchwise.explainInstead", kind)}">${prose(label)}</a>`,
+  );
+  return source && html`<p class="facts source">${prose(source.label)} ${links}</p>`;
+}
+
+function offer({ rerun }: Answer): Html | null {
+  const target = commandUri("torchwise.rerun", rerun);
+  return rerun && html`<p><a class="button" href="${target}">${rerun.label}</a></p>`;
+}
+
 export function render(answer: Answer, stylesheet: string, styleSource: string, lang: string) {
   const notes = answer.notes.filter((note) => note !== answer.summary);
   const policy = `default-src 'none'; style-src ${styleSource}; base-uri 'none'; form-action 'none'`;
@@ -93,7 +108,8 @@ export function render(answer: Answer, stylesheet: string, styleSource: string, 
         <link rel="stylesheet" href="${stylesheet}" />
       </head>
       <body>
-        ${body(answer)} ${notes.map((note) => html`<p>${prose(note)}</p>`)}
+        ${source(answer)} ${body(answer)} ${notes.map((note) => html`<p>${prose(note)}</p>`)}
+        ${offer(answer)}
       </body>
     </html>`.markup;
 }

@@ -24,7 +24,7 @@ _LISTED = (
     re.compile(
         r"(?P<path>[^\"'|]{1,400}?\.ipynb (?:Cell|单元格) \d+)'? (?:in\b|line )(?P<function>)"
     ),
-    re.compile(rf"File (?P<path>[^\"']{{1,400}}?):{_LINE}(?:, in ?(?P<function>[\w<>.]*)|$)"),
+    re.compile(rf"File (?P<path>(?!')[^\"]{{1,400}}?):{_LINE}(?:, in ?(?P<function>[\w<>.]*)|$)"),
     re.compile(r"(?P<path>(?:[~/.]|\w:)[^\"'|]{1,400}?\.pyx?) in\b ?(?P<function>[\w<>.]*)"),
     re.compile(rf"(?P<path>[^\"'|]{{1,400}}?\.py):{_LINE} ?in\b ?(?P<function>[\w<>.]*)"),  # rich
 )
@@ -35,7 +35,8 @@ _PY_SPY = re.compile(rf"(?P<function>[\w<>]{{1,80}}) \((?P<path>[^()]{{1,400}}\.
 ARROW = re.compile(rf"(?:[-\u2013\u2014]+>|>(?= \d{5})|[❱→])\s*{_LINE}(?:\s|$)[\s│]*(?P<source>.*)")
 
 _LIBRARY = re.compile(
-    r"(?:site|dist)[-_]packages/|/lib(?:64)?/python\d|^<(?!stdin|i?python-input|console|pyshell)"
+    r"(?:site|dist)[-_]packages/|/lib(?:64)?/python\d|"
+    r"^<(?!stdin|i?python-input|console|pyshell|timed e|magic-timeit)"
     r"|(?:^|/)torch/(?:_|(?:nn|autograd|utils|cuda|distributed|optim|jit|amp|onnx|fx"
     r"|multiprocessing)/|(?:tensor|serialization|functional|hub)\.py)"
     r"|/(?:bin|scripts)/(?:torchrun|accelerate|deepspeed|pytest|pip3?)(?:-script\.py)?$|\.exe/"
@@ -58,7 +59,7 @@ class FrameLine(NamedTuple):
 def read_frame(line: str) -> FrameLine | None:
     if "File" in line and (found := _CPYTHON.search(line)):
         return FrameLine(_location(found), found.start(), "plain")
-    if not (".py" in line or "In" in line or "-input-" in line or ".ipynb" in line):
+    if not (".py" in line or "In" in line or "<" in line or ".ipynb" in line):
         return None
     text = line.strip(" \t│")
     for pattern in _LISTED:

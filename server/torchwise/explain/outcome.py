@@ -29,6 +29,7 @@ class Outcome:
     unrecognised: Unrecognised | None = None  # set when no error in the log was recognised
     # Warnings in a log whose crash was not recognised. They do not explain that crash.
     unrelated: list[Explanation] = field(default_factory=list)
+    crash_frames: tuple[Location, ...] = ()  # of that crash: the user's, innermost first
 
 
 def explain_text(text: str, *, language: Language, workspace: Workspace | None = None) -> Outcome:
@@ -82,10 +83,10 @@ def _outcome(tally: Tally, language: Language, workspace: Workspace | None) -> O
             explanations[0] = _with_echo(explanations[0], echoes[0].failure, language)
         return Outcome(explanations)
     unrecognised = _unrecognised(tally.unknown) if tally.unknown else None
-    if tally.has_unknown_crash:
+    if tally.unknown and tally.has_unknown_crash:
         grave = [each for each in warnings if each.match.problem.severity == "error"]
         others = [each for each in warnings if each not in grave]
-        return Outcome(told(grave), unrecognised, told(others))
+        return Outcome(told(grave), unrecognised, told(others), tally.unknown.user_frames)
     return Outcome(told(warnings), None if warnings else unrecognised)
 
 

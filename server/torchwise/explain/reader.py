@@ -31,6 +31,7 @@ _UNFINISHED = re.compile(r'File(?: ?"[^"]*(?:",?(?: ?l[ine]*)?)?)?')
 _CODE = re.compile(r"[>\s]\s+\w[^(]{0,200}\(|\s*from [\w.]+ import |\s*import \w")
 _RAISES = re.compile(r"""(?:raise|assert) [^"']{0,200}["']""")
 _PATH_START = re.compile(r"[/~]|\w:\\")
+_NO_SOURCE = "'Could not get source, probably"  # IPython's stand-in for a line
 _LISTING = re.compile(r"\s*(?:[│╭╰└]|\d+\s|\d+$|\(\.\.\.|[~^]+$)")
 
 # The kind of traceback that is open. `shared` is written by several ranks that have no labels,
@@ -193,7 +194,7 @@ class Reader:
     def _take_text(self, line: str, last: FrameLine | None) -> None:
         text = line.strip()
         if self._frames and (arrow := ARROW.match(text.lstrip("│ "))):
-            source = arrow["source"].rstrip("│ ")
+            source = "" if _NO_SOURCE in text else arrow["source"].rstrip("│ ")
             self._frames[-1] = replace(self._frames[-1], line=int(arrow["line"]), source=source)
             return
         if self._frames and text.endswith("<--- HERE"):  # TorchScript lists the lines around it

@@ -10,7 +10,8 @@ from torchwise.catalog import say
 from torchwise.explain import Unrecognised
 from torchwise.lsp import markup
 from torchwise.lsp.buffers import View
-from torchwise.lsp.failures import Mark
+from torchwise.lsp.claims import Claim, Site
+from torchwise.lsp.failures import are_twins
 from torchwise.model import Explanation, Finding, Language, Location, Phrase, Related, Span
 
 Json = dict[str, Any]
@@ -29,40 +30,57 @@ _COPIED_FIELDS = (
 
 @dataclass
 class Answer:
-    told: list[tuple[Explanation, Mark | None]] = field(default_factory=list)
+    told: list[tuple[Explanation, Site | None]] = field(default_factory=list)
     unrecognised: Unrecognised | None = None
-    unrecognised_at: Span | None = None
+    unrecognised_at: Site | None = None
     notes: Sequence[str] = ()
+    source: Json | None = None  # what was explained, where there was a choice
+    others: Sequence[Json] = ()
+    rerun: Json | None = None
+
+    @classmethod
+    def of(cls, claims: Sequence[Claim]) -> Answer:
+        unknown = next((each for each in claims if each.unrecognised), None)
+        # Warnings beside an unknown crash do not explain it.
+        told = [x for x in claims if not x.unrecognised and (x.is_grave or not unknown)]
+        answer = cls([(each.told, each.site) for each in told])
+        if unknown:
+            answer.unrecognised, answer.unrecognised_at = unknown.unrecognised, unknown.site
+        return answer
 
     def as_json(self, view: View, findings: Sequence[Finding], language: Language) -> Json:
         """A finding on the same frames lends its causes."""
         items, blocks = [], []
-        for told, mark in self.told:
-            span, related = None, told.related
-            if mark:
-                mark.follow(view.snapshot)
-                twin = next(filter(mark.is_twin_of, findings), None)
-                span = mark.finding.span
-                related = mark.finding.related or (twin.related if twin else ())
+        for told, site in self.told:
+            span, related = None, () if site else told.related
+            if seen := site and site.at(view.snapshot):
+                twin = next((each for each in findings if are_twins(seen, each)), None)
+                span, related = seen.span, seen.related or (twin.related if twin else ())
             items.append(_item(told, span, related, view, language))
             blocks.append(markup.failure(told, related, view, language, span))
         unrecognised = None
         if unknown := self.unrecognised:
-            location = _place(unknown.location, self.unrecognised_at, view)
+            seen = self.unrecognised_at and self.unrecognised_at.at(view.snapshot)
+            span = seen.span if seen else None
+            location = _place(unknown.location, span, view)
             unrecognised = {
                 "message": unknown.message,
                 "location": location,
                 "search": unknown.search_link,
             }
-            blocks.append(markup.unrecognised(unknown, self.unrecognised_at, view, language))
+            blocks.append(markup.unrecognised(unknown, span, view, language))
         summary = self._summary(language)
         blocks += map(markup.escaped, self.notes)
+        source = [markup.escaped(self.source["label"])] if self.source else []
         return {
-            "markdown": "\n\n".join(blocks) or markup.escaped(summary),
+            "markdown": "\n\n".join(source + (blocks or [markup.escaped(summary)])),
             "summary": summary,
             "explanations": items,
             "unrecognised": unrecognised,
             "notes": list(self.notes),
+            "source": self.source,
+            "others": list(self.others),
+            "rerun": self.rerun,
         }
 
     def _summary(self, language: Language) -> str:

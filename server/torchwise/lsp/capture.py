@@ -3,38 +3,31 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from torchwise import explain, runtime
-from torchwise.dryrun import Cancelled, Unavailable
+from torchwise.check.discovery import is_notebook
+from torchwise.dryrun import Cancelled, DryRunner, Unavailable
 from torchwise.explain import Outcome
-from torchwise.lsp import streams
-from torchwise.lsp.answers import Answer
-from torchwise.lsp.buffers import as_spelt_in
+from torchwise.lsp import command_lines, watching
+from torchwise.lsp.answers import Answer, Json
+from torchwise.lsp.claims import Claim, Launch, Passed, Source
 from torchwise.lsp.editor import Editor
-from torchwise.lsp.failures import Failures, Mark, Origin
+from torchwise.lsp.failures import Failures
 from torchwise.lsp.hosts import Hosts
 from torchwise.lsp.locator import Locator
+from torchwise.lsp.runs import INTERRUPTED, ONLY_TRACED, Run, Runs
+from torchwise.lsp.stored_marks import Store
 from torchwise.lsp.workspace import Workspace
-from torchwise.model import Explanation, Location
+from torchwise.model import Explanation, Phrase
 
 PAUSE_SECONDS = 0.25
 RECOUNT_SECONDS = 5
-MOST_RUNS = 64  # a client may forget to end one
-
-
-@dataclass
-class _Followed:
-    origin: Origin
-    stream: streams.Stream = field(default_factory=streams.Stream)
-    shown: list[explain.Failure] = field(default_factory=list)
-    reader: asyncio.Task[None] | None = None
-    ended: bool = False
+STARTUP_SECONDS = 120  # a run may fail while the editor is starting us
 
 
 class Capture:
@@ -44,225 +37,307 @@ class Capture:
         workspace: Workspace,
         hosts: Hosts,
         failures: Failures,
-        on_change: Callable[[Answer | None], None],
+        on_change: Callable[[], None],
+        as_json: Callable[[Answer], Json],
     ) -> None:
-        """`on_change` gets an answer when there is a new error or hang to announce."""
         self._editor, self._workspace, self._hosts = editor, workspace, hosts
-        self._failures, self._on_change = failures, on_change
-        self._last: Answer | None = None
-        self._last_origin: Origin | None = None
-        self._followed: dict[str, _Followed] = {}
-        self._watcher = runtime.Watcher()
+        self._failures, self._on_change, self._as_json = failures, on_change, as_json
+        self.runs = Runs(workspace)
+        self._store, self._store_lane = Store(workspace.roots), ThreadPoolExecutor(1)
+        failures.state, saved = self._store.load()
+        self._stored = failures.state
+        self._watcher = runtime.Watcher(since=min(saved, time.time() - STARTUP_SECONDS))
         self._joins: dict[str, asyncio.Task[None]] = {}
         # Joins wait for the worker, so they must not fill the shared pool.
         self._join_lane = ThreadPoolExecutor(1)
-        self._pastes = itertools.count()
-        self._announced: tuple[str, Location | None] | None = None
+        self._newest = 0.0  # the time of the last captured failure
 
-    async def pasted(self, text: str) -> Answer:
-        language = self._workspace.options.language
-        return await self._show(
-            Origin(f"pasted {next(self._pastes)}", time.time()),
-            lambda found: explain.explain_text(text, language=language, workspace=found),
-            captured=False,
+    def close(self) -> None:
+        self._store_lane.shutdown()
+
+    async def read_pasted(self, text: str) -> list[Claim]:
+        """It marks nothing until `take_pasted`."""
+        language, now = self._workspace.options.language, time.time()
+        return await self._claims(
+            Launch(f"pasted {now}", "pasted", now),
+            now,
+            self._locator(),
+            lambda x: explain.explain_text(text, language=language, workspace=x.workspace),
         )
 
-    def started(self, run: str, source: str, about: Mapping[str, str]) -> None:
+    def take_pasted(self, claims: Sequence[Claim]) -> Answer:
+        if marked := [each for each in claims if each.site and not each.unrecognised]:
+            self._failures.show(marked[0].launch.id, marked, self._workspace.view().snapshot)
+            self._changed()
+        return Answer.of(claims)
+
+    def started(self, name: str, source: Source, about: Mapping[str, Any]) -> None:
         if source not in self._workspace.options.captured:
             return
-        cwd = about.get("cwd") or next(iter(self._workspace.roots), "")
-        program = about.get("program") and streams.script_path(about["program"], cwd)
-        program = program or streams.program_of(about.get("commandLine", ""), cwd)
-        cell = about.get("cell", "")
-        if found := cell and self._workspace.view().find(cell):
-            cell = found[0].parts[found[1]].uri
-        origin = Origin(run, time.time(), cell or (program and self._spelt(program)), cwd, cell)
-        self._followed[run] = _Followed(origin)
-        if len(self._followed) > MOST_RUNS:
-            del self._followed[next(iter(self._followed))]
+        if run := self.runs.start(name, source, about, self._failures.state.claims):
+            if run.command.starts_at_once:
+                run.texts.keep([*self._workspace.buffers, *run.command.scripts])
+                keep = self._editor.in_thread(run.texts.keep_program, run.command.scripts, run.cwd)
+                self._editor.start(keep)
 
-    def output(self, run: str, text: str) -> None:
-        if followed := self._followed.pop(run, None):
-            self._followed[run] = followed  # the silent ones are forgotten first
-            followed.stream.add(text)
-            if not followed.reader or followed.reader.done():
-                followed.reader = self._editor.start(self._read(followed))
+    def opened(self, path: str) -> None:
+        """The last moment to read it as the running programs did."""
+        for run in self.runs:
+            if run.command.starts_at_once and not run.has_ended:
+                run.texts.keep([path])
 
-    async def ended(self, run: str, exit_code: object) -> None:
-        if followed := self._followed.pop(run, None):
-            followed.ended = True
-            if followed.reader:
-                await followed.reader
-            # `python train.py | tee log` ends with 0 whatever happens.
-            crashed = any(each.frames and not each.is_warning for each in followed.shown)
-            if exit_code == 0 and not crashed:
-                self._succeeded(followed.origin)
+    def output(self, name: str, text: str) -> None:
+        if (run := self.runs.get(name)) and not run.has_ended:
+            run.stream.add(text)
+            if not run.reader or run.reader.done():
+                run.reader = self._editor.start(self._read(run))
+
+    async def ended(self, name: str, exit_code: object) -> None:
+        if not (run := self.runs.get(name)) or run.has_ended:
+            return
+        run.has_ended = True
+        if run.reader:
+            await run.reader
+        if run.stream.was_interrupted:
+            return
+        errors = [each for each in run.shown if not each.is_warning]
+        if exit_code == 0 and run.command.vouched:
+            # A script may drop the status of the program that it runs.
+            if not any(each.frames for each in errors):
+                self._pass(run.passed(self._unsure_of(run)))
+        elif run.is_held_back and exit_code not in (0, None, INTERRUPTED) and errors:
+            run.command = replace(run.command, kind="run")
+            await self._show_output(run)
 
     async def stopped(self, stop: Mapping[str, Any]) -> Answer:
-        """A debugger's exception stop."""
-        name = str(stop.get("run", ""))
-        followed = self._followed.get(name)
-        origin = followed.origin if followed else Origin(name, time.time())
-        origin = replace(origin, id=f"{name} stop")
-        run = runtime.run_from_evaluation(origin.id, str(stop.get("evaluation") or ""))
-        run = run or runtime.run_from_frames(
-            origin.id,
+        """A debugger's exception stop. The client shows the answer itself."""
+        if str(stop.get("type", "")).endswith("KeyboardInterrupt"):
+            return Answer()
+        name, now = str(stop.get("run", "")), time.time()
+        run = self.runs.get(name)
+        launch = replace(run.launch if run else Launch(name, "debugger", now), id=f"{name} stop")
+        record = runtime.run_from_evaluation(launch.id, str(stop.get("evaluation") or ""))
+        record = record or runtime.run_from_frames(
+            launch.id,
             str(stop.get("type", "")),
             str(stop.get("message", "")),
             stop.get("frames") or (),
-            program=origin.program,
-            cwd=origin.cwd,
+            program=next(iter(launch.programs), ""),
+            cwd=run.cwd if run else "",
         )
-        # The client shows this answer itself.
-        return await self._show_run(run, origin, announce=False)
+        return Answer.of(await self._show_record(record, launch, run))
 
     async def poll_reports(self) -> None:
-        for run in await self._editor.in_thread(self._watcher.poll):
-            if "agent" in self._workspace.options.captured and self._is_ours(run):
-                origin = self._origin_of(run)
-                await self._show_run(run, origin)
-                if run.succeeded:
-                    self._succeeded(origin)
+        for record in await self._editor.in_thread(self._watcher.poll):
+            if "agent" in self._workspace.options.captured and self.is_ours(record):
+                launch = self.launch_of(record)
+                claims = await self._show_record(record, launch)
+                if record.succeeded:
+                    unplaced = tuple(each.told.code for each in claims if not each.site)
+                    unseen = () if record.main.traced else ONLY_TRACED
+                    self._pass(Passed(launch, True, unplaced + unseen))
+                self._save()  # after a reload, the reports are read from this time on
 
-    async def hangs(self) -> Answer | None:
-        """None when no program with the agent is running."""
-        runs = await self._editor.in_thread(runtime.ask_live_runs)
-        runs = list(filter(self._is_ours, runs)) or runs
-        context = runtime.Context(self._workspace.options.language)
-        answer = Answer()
-        for run in runs:
-            told = await self._editor.in_thread(runtime.explain_answer, run, context)
-            # Marks are for hangs that last, which the run's own record reports.
-            locator = Locator(self._workspace.view(), self._workspace.roots, self._origin_of(run))
-            answer.told += zip(told, await self._editor.in_thread(locator.marks, told), strict=True)
-        return answer if runs else None
+    def last(self) -> tuple[Answer, Claim] | None:
+        """The last captured failure, and the claim at its root."""
+        claims = self._failures.latest(self._workspace.view().snapshot)
+        return (self._with_offer(claims), claims[0]) if claims else None
 
-    def last(self) -> Answer | None:
-        """Not one whose line the user has changed since: the clipboard is then the better guess."""
-        mark = self._last.told[0][1] if self._last and self._last.told else None
-        return None if mark and not mark.follow(self._workspace.view().snapshot) else self._last
+    def dismiss(self, unwanted: Callable[[Claim], bool]) -> None:
+        self._failures.dismiss(self._workspace.view().snapshot, unwanted)
+        self._changed()
 
-    def clear(self, mark_id: int | None) -> None:
-        """One failure, or all."""
-        self._failures.dismiss(mark_id)
-        if mark_id is None:
-            self._last = self._announced = None
-        self._on_change(None)
+    def rerun(self, run: Run, watched: bool) -> Json | None:
+        """The offer to start it again. Only a terminal's command needs a new line for that."""
+        name = ("watch" if watched else "rerun") + ("" if run.has_ended else "-running")
+        offer = {"run": run.launch.run, "label": self._workspace.said(Phrase(f"marks.{name}"))}
+        if not (line := run.about.get("commandLine")):
+            return None if watched or run.cell else offer
+        if "TORCHWISE_REPORTS" not in line:  # else it is an earlier offer's
+            line = watching.watched_line(line, run.cwd, run.about.get("shell", ""))
+        is_heard = "agent" in self._workspace.options.captured or not watched
+        is_offered = line and is_heard and run.command.kind == "run"
+        return offer | {"commandLine": line} if is_offered else None
 
-    def _succeeded(self, origin: Origin) -> None:
-        self._failures.succeeded(origin)
-        failed = self._last_origin
-        if failed and failed.program == origin.program != "" and failed.started < origin.started:
-            self._last = self._announced = None
-        self._on_change(None)
+    def launch_of(self, record: runtime.Run) -> Launch:
+        program, arguments = self.runs.spelt(record.program), record.main.args
+        if not explain.is_user_path(program):  # pytest, say, whose arguments choose the program
+            program = " ".join([record.cwd, program, *arguments])
+        words = command_lines.words_in(arguments)
+        return Launch(record.id, "agent", record.started, (program,), words)
 
-    async def _read(self, followed: _Followed) -> None:
-        stream, language = followed.stream, self._workspace.options.language
-        counted = time.monotonic()
+    def is_ours(self, record: runtime.Run) -> bool:
+        paths = filter(None, (record.program, record.cwd))
+        return any(self._workspace.holds(self.runs.spelt(each)) for each in paths)
+
+    async def _read(self, run: Run) -> None:
+        stream, counted = run.stream, time.monotonic()
         while True:
-            if not followed.ended:
+            if not run.has_ended:
                 await asyncio.sleep(PAUSE_SECONDS)
             text = stream.take()
-            failures = await self._editor.in_thread(stream.read, text, followed.ended or not text)
+            failures = await self._editor.in_thread(stream.read, text, run.has_ended or not text)
             # A warning at every step only raises a count, and that can wait.
-            is_news = _uncounted(failures) != _uncounted(followed.shown)
+            is_news = _uncounted(failures) != _uncounted(run.shown)
             is_due = not text or time.monotonic() > counted + RECOUNT_SECONDS
-            if failures and failures != followed.shown and (is_news or is_due):
-                counted = time.monotonic()
-                followed.shown = failures
-                await self._show(
-                    replace(followed.origin, id=f"{followed.origin.id} {stream.burst}"),
-                    lambda found: explain.explain_failures(
-                        followed.shown, language=language, workspace=found
-                    ),
-                )
+            if failures and failures != run.shown and (is_news or is_due):
+                counted, run.shown = time.monotonic(), failures
+                if not run.is_held_back:
+                    await self._show_output(run)
             if not text and not stream.has_text:
                 return
 
-    async def _show_run(self, run: runtime.Run, origin: Origin, announce: bool = True) -> Answer:
+    async def _show_output(self, run: Run) -> None:
+        language, stream, failures = self._workspace.options.language, run.stream, run.shown
+        view = self._workspace.view()
+        if run.command.is_watched:  # the rest is the agent's to tell, or our own words
+            failures = [replace(each, count=1) for each in failures if each.location]
+
+        def outcome(locator: Locator) -> Outcome:
+            if run.command.starts_at_once:
+                locator.recall(run.texts, (x for each in failures for x in each.frames))
+            if any(each.is_warning and not each.location for each in failures):
+                run.texts.keep_program(run.command.scripts, run.cwd)
+            program = [run.cell.document] if run.cell else list(run.texts.documents.values())
+            found = [locator.at_its_call(locator.as_it_ran(each), program) for each in failures]
+            return explain.explain_failures(found, language=language, workspace=locator.workspace)
+
+        started = max(run.launch.started, stream.burst_began)
+        launch = replace(run.launch, id=f"{run.launch.id} {stream.burst}", started=started)
+        locator = Locator(view, self._workspace.roots, run.cwd, self.runs.kernel(run, view))
+        self._show(launch, await self._claims(launch, stream.arrived, locator, outcome))
+
+    async def _show_record(
+        self, record: runtime.Run, launch: Launch, run: Run | None = None
+    ) -> list[Claim]:
         """At once from the record, then again with the causes and fixes of a dry run."""
-        context = runtime.Context(self._workspace.options.language)
-        crash = next((each.crash for each in run.processes if each.crash), None)
+        language = self._workspace.options.language
+        crash = next((each.crash for each in record.processes if each.crash), None)
+        at = crash.time if crash and crash.time and not run else time.time()
 
-        def outcome(found: explain.Workspace) -> Outcome:
-            told = runtime.explain_run(run, context)
-            if crash and not any(each.severity == "error" for each in told):
-                from_text = explain.explain_text(
-                    crash.text, language=context.language, workspace=found
-                )
-                return replace(from_text, explanations=from_text.explanations + told)
-            return Outcome(told)
+        async def show(runner: DryRunner | None = None) -> list[Claim]:
+            def outcome(locator: Locator) -> Outcome:
+                frames = [each.location for each in crash.frames] if crash else []
+                ran = locator.recall(run.texts, frames) if run else {}
+                context = runtime.Context(language, runner=runner, overlays=ran)
+                told = runtime.explain_run(record, context)
+                if not crash or any(each.severity == "error" for each in told):
+                    return Outcome(told)
+                moved = runtime.relocated(record, context).processes
+                text = next(each.crash.text for each in moved if each.crash)
+                found = explain.explain_text(text, language=language, workspace=locator.workspace)
+                return replace(found, explanations=found.explanations + told)
 
-        if earlier := self._joins.pop(origin.id, None):
+            lane = self._join_lane if runner else None
+            claims = await self._claims(launch, at, self._locator(record.cwd), outcome, lane)
+            if not run:  # a record does not say when it warned
+                claims = [x if x.is_grave else replace(x, time=launch.started) for x in claims]
+            self._show(launch, claims, announce=not runner and launch.source == "agent")
+            return claims
+
+        async def join() -> None:
+            program = self.runs.spelt(record.program)
+            host = await self._hosts.serving(program)
+            try:
+                wanted = self._workspace.project(program).settings.dry_run
+                if wanted and await self._hosts.started(host):
+                    await show(host.runner)
+            except (Cancelled, Unavailable):
+                pass  # the explanation without the dry run stands
+
+        if earlier := self._joins.pop(launch.id, None):
             earlier.cancel()
-        answer = await self._show(origin, outcome, announce=announce)
-        if crash and any(mark for _, mark in answer.told):
+        claims = await show()
+        standing = (x for x in self._failures.state.claims if x.launch.id == launch.id)
+        if crash and any(each.site and not each.unrecognised for each in standing):
             self._joins = {name: task for name, task in self._joins.items() if not task.done()}
-            self._joins[origin.id] = self._editor.start(self._join(run, origin, context))
-        return answer
+            self._joins[launch.id] = self._editor.start(join())
+        return claims
 
-    async def _join(self, run: runtime.Run, origin: Origin, context: runtime.Context) -> None:
-        settings = self._workspace.project(self._spelt(run.program)).settings
-        host = await self._hosts.of(settings.python)
-        try:
-            if settings.dry_run and await self._hosts.started(host):
-                joined = replace(context, runner=host.runner)
-                if told := await self._editor.in_thread(
-                    runtime.explain_run, run, joined, lane=self._join_lane
-                ):
-                    await self._show(origin, lambda _: Outcome(told), announce=False)
-        except (Cancelled, Unavailable):
-            pass  # the explanation without the dry run stands
-
-    async def _show(
+    async def _claims(
         self,
-        origin: Origin,
-        outcome: Callable[[explain.Workspace], Outcome],
-        captured: bool = True,
-        announce: bool = True,
-    ) -> Answer:
-        locator = Locator(self._workspace.view(), self._workspace.roots, origin)
+        launch: Launch,
+        at: float,
+        locator: Locator,
+        outcome: Callable[[Locator], Outcome],
+        lane: ThreadPoolExecutor | None = None,
+    ) -> list[Claim]:
+        def work() -> list[Claim]:
+            found, is_pasted = outcome(locator), launch.source == "pasted"
+            told = found.explanations + ([] if is_pasted else found.unrelated)
+            claims = [Claim(launch, at, each, locator.site(each)) for each in told]
+            if (unknown := found.unrecognised) and (found.crash_frames or is_pasted):
+                crash = Explanation("", "", "", "", (), unknown.location, frames=found.crash_frames)
+                claims.append(Claim(launch, at, crash, locator.site(crash), unknown))
+            return list(map(_with_its_script, claims))
 
-        def work() -> Answer:
-            found = outcome(locator.workspace)
-            told = found.explanations + (found.unrelated if captured else [])
-            answer = Answer(list(zip(told, locator.marks(told), strict=True)), found.unrecognised)
-            if found.unrecognised and found.unrecognised.location:
-                answer.unrecognised_at = locator.span(found.unrecognised.location)
-            return answer
+        return await self._editor.in_thread(work, lane=lane)
 
-        answer = await self._editor.in_thread(work)
-        marks = [mark for _, mark in answer.told if mark]
-        new = self._failures.show(origin.id, marks, self._workspace.view().snapshot)
-        grave = [(told, mark) for told, mark in answer.told if _is_grave(told)]
-        if answer.unrecognised and not grave:
-            answer.told = []  # warnings beside an unknown crash do not explain it
-        crashed = grave or (answer.unrecognised and answer.unrecognised.location)
-        if captured and (crashed or (answer.told and not self._last)):
-            self._last, self._last_origin = answer, origin
-        is_news = captured and bool(grave) and self._is_news(*grave[0], new)
-        self._on_change(answer if is_news and announce else None)
+    def _show(self, launch: Launch, claims: list[Claim], announce: bool = True) -> None:
+        new = self._failures.show(launch.id, claims, self._workspace.view().snapshot)
+        self._changed()
+        standing = [x for x in self._failures.state.claims if x.launch.id == launch.id]
+        newest = max((each.time for each in standing if each.is_grave), default=0.0)
+        if newest > self._newest:
+            self._newest = newest
+            self._editor.notify("torchwise/captured", {"time": newest})
+        if announce and any(each.is_grave and not each.unrecognised for each in new):
+            self._editor.notify("torchwise/failure", self._as_json(self._with_offer(claims)))
+        elif (answer := self._with_offer(list(filter(_lacks_its_line, new)))).rerun:
+            self._editor.notify("torchwise/offer", self._as_json(answer))
+
+    def _with_offer(self, claims: Sequence[Claim]) -> Answer:
+        answer = Answer.of(claims)
+        if any(map(_lacks_its_line, claims)) and (run := self.runs.get(claims[0].launch.run)):
+            if offer := self.rerun(run, watched=True):
+                answer.rerun, answer.notes = offer, [self._workspace.said(Phrase("marks.no-line"))]
         return answer
 
-    def _is_news(self, told: Explanation, mark: Mark | None, new: list[Mark]) -> bool:
-        """A failure outside the workspace has no mark, so the last one is remembered."""
-        before, self._announced = self._announced, (told.code, told.location)
-        return any(each is mark for each in new) if mark else self._announced != before
+    def _unsure_of(self, run: Run) -> list[str]:
+        """The warnings that this run's end does not speak against."""
+        claims, now = self._failures.state.claims, self._workspace.view().snapshot
+        codes = [x.told.code for x in claims if x.launch.run == run.launch.run and not x.site]
+        if run.cell:  # a kernel prints a warning only once, so its silence needs an edit as well
+            path = run.cell.document.path
+            unedited = (
+                x for x in claims if x.site and x.site.texts.get(path) == now.document(path)
+            )
+            codes += [each.told.code for each in unedited if not each.is_grave]
+        return codes
 
-    def _origin_of(self, run: runtime.Run) -> Origin:
-        return Origin(run.id, run.started, self._spelt(run.program), run.cwd)
+    def _pass(self, passed: Passed) -> None:
+        self._failures.apply(passed)
+        self._changed()
 
-    def _is_ours(self, run: runtime.Run) -> bool:
-        return any(
-            self._workspace.holds(self._spelt(each)) for each in (run.program, run.cwd) if each
-        )
+    def _changed(self) -> None:
+        self._on_change()
+        if self._failures.state != self._stored:
+            self._save()
 
-    def _spelt(self, path: str) -> str:
-        return as_spelt_in(path, [*self._workspace.roots, *self._workspace.buffers])
+    def _save(self) -> None:
+        self._stored = self._failures.state
+        self._store_lane.submit(self._store.save, self._stored)
+
+    def _locator(self, cwd: str = "") -> Locator:
+        return Locator(self._workspace.view(), self._workspace.roots, cwd)
 
 
-def _is_grave(told: Explanation) -> bool:
-    return told.severity == "error" or told.family == "hang"
+def _with_its_script(claim: Claim) -> Claim:
+    """A traceback names its own program, whatever started that."""
+    if not claim.site or claim.launch.source == "notebook":
+        return claim
+    entry, launch = claim.site.stack[0], claim.launch
+    is_whole = claim.is_crash and claim.told.frames and claim.told.frames[-1].function == "<module>"
+    if launch.programs and not is_whole:
+        return claim
+    path = entry.document.path
+    name = f"{path}#line {entry.number}" if is_notebook(path) else path
+    programs = tuple(dict.fromkeys([*launch.programs, name]))
+    return replace(claim, launch=replace(launch, programs=programs))
+
+
+def _lacks_its_line(claim: Claim) -> bool:
+    return claim.told.severity == "warning" and not claim.told.location and not claim.is_grave
 
 
 def _uncounted(failures: list[explain.Failure]) -> list[tuple[str, object]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -9,19 +10,34 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from torchwise import catalog, locks, runtime
+from torchwise import catalog, runtime
 from torchwise.catalog import page
-from torchwise.lsp import pages
+from torchwise.check.project import is_within
+from torchwise.lsp import hangs, pages, watching
 from torchwise.lsp.answers import Answer, Json
-from torchwise.lsp.editor import plain
+from torchwise.lsp.buffers import file_path
 from torchwise.lsp.session import Session
 from torchwise.model import Phrase
 
 Argument = Mapping[str, Any]
+_ABOUT: dict[str, type] = {
+    **dict.fromkeys(("cwd", "program", "arguments", "commandLine", "shell"), str),
+    **dict.fromkeys(("cell", "file", "text"), str),
+    **{"line": int, "executionCount": int, "stderr": bool},
+}
 
 
 async def explain_text(session: Session, given: Argument) -> Json:
-    return session.answer(await session.capture.pasted(_text(given, "text")))
+    claims = await session.capture.read_pasted(_text(given, "text"))
+    return session.answer(session.capture.take_pasted(claims))
+
+
+async def explain(session: Session, given: Argument) -> Json:
+    selection, clipboard = (str(given.get(name) or "") for name in ("selection", "clipboard"))
+    since = given.get("clipboardSince")
+    since = since if isinstance(since, int | float) else math.inf
+    answer = await session.explainer.explain(selection, clipboard, since, given.get("source"))
+    return session.answer(answer)
 
 
 async def explain_exception(session: Session, given: Argument) -> Json:
@@ -34,11 +50,11 @@ async def explain_exception(session: Session, given: Argument) -> Json:
 
 async def last_failure(session: Session, _: Argument) -> Json | None:
     last = session.capture.last()
-    return session.answer(last) if last else None
+    return session.answer(last[0]) if last else None
 
 
 async def clear_failures(session: Session, given: Argument) -> None:
-    session.capture.clear(given.get("id"))
+    session.capture.dismiss(lambda claim: given.get("id") in (None, claim.id))
 
 
 async def launch_environment(session: Session, given: Argument) -> Json:
@@ -50,11 +66,20 @@ async def launch_environment(session: Session, given: Argument) -> Json:
 
 
 async def find_hangs(session: Session, _: Argument) -> Json:
-    answer = await session.capture.hangs()
-    if not answer or not answer.told:
-        note = Phrase("editor.no-answer" if answer else "editor.nothing-runs")
-        answer = Answer(notes=[session.workspace.said(note)])
-    return session.answer(answer)
+    return session.answer(await hangs.find(session))
+
+
+async def run_command(session: Session, given: Argument) -> Json:
+    workspace = session.workspace
+    if not (script := file_path(_text(given, "uri"))):
+        raise JsonRpcInvalidParams("`uri` names no file")
+    python = (await session.hosts.serving(script)).interpreter.python
+    if not workspace.may_start(python):
+        raise JsonRpcInvalidParams(workspace.said(Phrase("check.untrusted", {"python": python})))
+    holding = (root for root in workspace.roots if is_within(script, root))
+    cwd = max(holding, key=len, default=os.path.dirname(script))
+    arguments, trace = workspace.project(script).arguments(script), given.get("trace") is True
+    return watching.process(script, arguments, cwd, python, trace, workspace.options.language)
 
 
 async def examine_interpreter(session: Session, _: Argument) -> Json:
@@ -62,8 +87,7 @@ async def examine_interpreter(session: Session, _: Argument) -> Json:
 
     workspace = session.workspace
     folder = workspace.folder_in_use()
-    host = await session.hosts.of(workspace.project_of_folder(folder).settings.python)
-    python = host.interpreter.python
+    python = await session.hosts.python_in_use()
     if not workspace.may_start(python):
         refusal = workspace.said(Phrase("check.untrusted", {"python": python}))
         return session.answer(Answer(notes=[refusal]))
@@ -79,30 +103,7 @@ async def examine_interpreter(session: Session, _: Argument) -> Json:
 
 
 async def remove_stale_lock(session: Session, given: Argument) -> Json:
-    path, said = _text(given, "path"), session.workspace.said
-    remove, keep = (
-        types.MessageActionItem(said(Phrase(f"editor.lock-{name}"))) for name in ("remove", "keep")
-    )
-    try:
-        if await session.editor.in_thread(locks.is_held, path):
-            raise locks.LockError("held")
-        question = plain(said(Phrase("editor.lock-question", {"path": path})))
-        params = types.ShowMessageRequestParams(types.MessageType.Warning, question, [remove, keep])
-        chosen = await session.editor.server.window_show_message_request_async(params)
-        if not chosen or chosen.title != remove.title:
-            return {"removed": False}
-        await session.editor.in_thread(locks.remove, path)
-    except locks.LockError as error:
-        known = error.reason in ("held", "unknown", "not-a-lock")
-        reason = Phrase(f"editor.lock-{error.reason}") if known else error.reason
-        session.editor.show(said(Phrase("editor.lock-stays", {"path": path, "reason": reason})))
-        return {"removed": False}
-    for mark in session.failures.current(session.workspace.view().snapshot):
-        if any(fix.stale_lock == path for fix in mark.finding.fixes):
-            session.failures.dismiss(mark.id)
-    session.analysis.inspect_again(*session.workspace.buffers)
-    session.publish()
-    return {"removed": True}
+    return {"removed": await hangs.remove_lock(session, _text(given, "path"))}
 
 
 async def problem_page(session: Session, given: Argument) -> Json:
@@ -120,12 +121,14 @@ async def apply_all_fixes(session: Session, given: Argument) -> Json:
 
 
 COMMANDS: dict[str, Callable[[Session, Argument], Awaitable[Json | None]]] = {
+    "torchwise.explain": explain,
     "torchwise.explainText": explain_text,
     "torchwise.explainException": explain_exception,
     "torchwise.lastFailure": last_failure,
     "torchwise.clearFailures": clear_failures,
     "torchwise.launchEnvironment": launch_environment,
     "torchwise.findHangs": find_hangs,
+    "torchwise.runCommand": run_command,
     "torchwise.examineInterpreter": examine_interpreter,
     "torchwise.removeStaleLock": remove_stale_lock,
     "torchwise.problemPage": problem_page,
@@ -134,8 +137,11 @@ COMMANDS: dict[str, Callable[[Session, Argument], Awaitable[Json | None]]] = {
 
 
 def run_started(session: Session, params: Any) -> None:
-    about = {name: value for name, value in params._asdict().items() if isinstance(value, str)}
-    session.capture.started(str(params.run), about.get("source", ""), about)
+    given = params._asdict()
+    about = {
+        name: given[name] for name, kind in _ABOUT.items() if isinstance(given.get(name), kind)
+    }
+    session.capture.started(str(params.run), given.get("source"), about)
 
 
 def run_output(session: Session, params: Any) -> None:

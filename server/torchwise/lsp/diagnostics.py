@@ -44,7 +44,6 @@ def squiggles(
         )
         if (at := next(twins, None)) is not None:
             finding = found[at].finding
-            mark.borrow_causes(finding, view.snapshot)
             related = finding.related or mark.finding.related
             fixes = finding.fixes or mark.finding.fixes
             found[at] = Squiggle(replace(finding, related=related, fixes=fixes), mark)

@@ -45,9 +45,6 @@ class Hosts:
         """The one that checks this file."""
         return self._hosts[(await self._choice(path)).interpreter.python]
 
-    async def of(self, _: str | None) -> Host:
-        return await self.serving(self._workspace.file_in_use())
-
     async def python_in_use(self) -> str:
         """The one that would run the file in use, whether or not it has torch."""
         choice = await self._choice(self._workspace.file_in_use())

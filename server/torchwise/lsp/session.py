@@ -19,6 +19,7 @@ from torchwise.lsp.answers import Answer
 from torchwise.lsp.buffers import Buffer, View
 from torchwise.lsp.capture import Capture
 from torchwise.lsp.editor import Editor, logged
+from torchwise.lsp.explaining import Explainer
 from torchwise.lsp.failures import Failures
 from torchwise.lsp.hints import Hints
 from torchwise.lsp.hosts import Hosts
@@ -37,22 +38,29 @@ class Session:
         self.hosts = Hosts(editor, workspace)
         self.failures = Failures()
         self.analysis = Analysis(editor, workspace, self.hosts, self.failures.files, self.publish)
-        self.capture = Capture(editor, workspace, self.hosts, self.failures, self._captured)
+        self.capture = Capture(
+            editor, workspace, self.hosts, self.failures, self._captured, self.answer
+        )
+        self.explainer = Explainer(self.capture, workspace)
         self._keys = Keys(self.publish)
         self._publisher = diagnostics.Publisher(editor)
 
     def begin(self) -> None:
         """Once the client listens."""
         self.hosts.send_status()
+        self._captured()  # the marks from before a reload
         self.editor.start(self._keep_polling())
 
     def close(self) -> None:
         self.editor.close()
+        self.capture.close()
         self.hosts.close()
 
     def put(self, buffer: Buffer) -> None:
         old = self.workspace.buffers.pop(buffer.path, None)
         self.workspace.buffers[buffer.path] = buffer
+        if not old:
+            self.capture.opened(buffer.path)
         if not old or old.source != buffer.source:
             if old:
                 self._keys.edited(script_of(old.source), script_of(buffer.source))
@@ -90,7 +98,7 @@ class Session:
 
     def squiggles(self, view: View) -> list[diagnostics.Squiggle]:
         findings = self._keys.to_show(self.analysis.findings(view.snapshot))
-        marks = self.failures.current(view.snapshot)
+        marks = self.failures.current(view.snapshot, findings)
         return diagnostics.squiggles(findings, marks, self.workspace, view)
 
     def publish(self) -> None:
@@ -145,12 +153,10 @@ class Session:
         findings = self.analysis.findings(view.snapshot)
         return answer.as_json(view, findings, self.workspace.options.language)
 
-    def _captured(self, news: Answer | None) -> None:
+    def _captured(self) -> None:
         self.publish()
         if not set(self.failures.files()) <= self.analysis.covered:
             self.analysis.look_again()  # for a cause and a fix
-        if news:
-            self.editor.notify("torchwise/failure", self.answer(news))
 
     async def _keep_polling(self) -> None:
         while True:

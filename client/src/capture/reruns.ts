@@ -1,0 +1,16 @@
+import type { Rerun } from "../protocol";
+
+type Restart = (commandLine: string) => Promise<unknown>;
+
+const MOST_RUNS = 256;
+const restarts = new Map<string, Restart>();
+
+/** Says how to start this run again, should the user take an offer to. */
+export function onRerun(run: string, restart: Restart): void {
+  restarts.set(run, restart);
+  for (const old of [...restarts.keys()].slice(0, -MOST_RUNS)) restarts.delete(old);
+}
+
+export async function rerun({ run, commandLine = "" }: Rerun): Promise<void> {
+  await restarts.get(run)?.(commandLine);
+}

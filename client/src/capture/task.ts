@@ -1,0 +1,43 @@
+// "Run with Torchwise". A task starts a process without a shell, and keeps its terminal open.
+
+import * as path from "node:path";
+import * as vscode from "vscode";
+import type { Server } from "../server";
+import { onRerun } from "./reruns";
+import { Run } from "./run";
+
+async function start(server: Server, task: vscode.Task, program: string): Promise<void> {
+  const execution = await vscode.tasks.executeTask(task);
+  // The agent reports what happens. The server only needs to know that it can be started again.
+  const run = new Run(server, { source: "terminal", program });
+  const ended = new Promise<void>((resolve) => {
+    const listener = vscode.tasks.onDidEndTask((end) => {
+      if (end.execution !== execution) return;
+      listener.dispose();
+      run.end(undefined);
+      resolve();
+    });
+  });
+  onRerun(run.id, async () => {
+    if (vscode.tasks.taskExecutions.includes(execution)) execution.terminate();
+    await ended;
+    await start(server, task, program);
+  });
+}
+
+export async function runWatched(server: Server, trace: boolean, chosen?: vscode.Uri) {
+  const given = chosen ?? vscode.window.activeTextEditor?.document.uri;
+  const uri = given?.scheme === "untitled" ? await vscode.workspace.saveAs(given) : given;
+  if (uri?.scheme !== "file") return;
+  const { command, args } = await server.ask("runCommand", { uri: uri.toString(), trace });
+  const task = new vscode.Task(
+    { type: "torchwise", script: encodeURIComponent(uri.path), trace },
+    vscode.workspace.getWorkspaceFolder(uri) ?? vscode.TaskScope.Workspace,
+    path.basename(uri.fsPath),
+    "Torchwise",
+    new vscode.ProcessExecution(command, args),
+    [],
+  );
+  task.presentationOptions = { echo: false, clear: true, showReuseMessage: false };
+  await start(server, task, uri.fsPath);
+}
