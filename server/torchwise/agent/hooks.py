@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Taken before the program starts: debugpy and gevent replace them.
 allocate_lock, get_ident = _thread.allocate_lock, _thread.get_ident
-start_new_thread = _thread.start_new_thread
+_start_new_thread = _thread.start_new_thread
 FIRST_THREAD = get_ident()
 _monitoring = getattr(sys, "monitoring", None)  # what debuggers use from Python 3.12 on
 _untraced: set[int] = set()  # the threads that are inside `_unseen`
@@ -56,6 +56,44 @@ def _unseen(function: Callable[..., Any], args: Any, options: Any) -> Any:
         return results.pop() if results else function(*args, **options)
     finally:
         _untraced.discard(thread)
+
+
+def start_unseen_thread(function: Callable[[], None]) -> None:
+    """Not a `threading.Thread`, which programs list and join.
+
+    From Python 3.12 on, debuggers and profilers hear of every thread's first call. This one is in
+    a callback, as for `_unseen`, before they do.
+    """
+
+    def callback(*_: Any) -> None:
+        sys.setprofile(None)
+        _untraced.add(get_ident())
+        try:
+            function()
+        finally:
+            _untraced.discard(get_ident())
+
+    calls = map(sys.setprofile, [callback])
+    _start_new_thread(list, (map(lambda _: None, calls),))
+
+
+def afterwards(function: Callable[[], None]) -> Callable[[], None]:
+    """A callback for a built-in, which runs `function` only once that built-in has returned."""
+
+    def put_off() -> None:
+        caller = sys._getframe().f_back
+        if not caller or sys.getprofile():
+            return function()
+        place = caller.f_lasti
+
+        def callback(frame: Any, event: str, _: Any) -> None:
+            if caller.f_lasti != place or frame is caller:
+                sys.setprofile(None)
+                function()
+
+        sys.setprofile(callback)
+
+    return put_off
 
 
 def preceded(function: Callable[..., None], told: Callable[..., None]) -> Any:

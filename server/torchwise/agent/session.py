@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from . import holders, imports, relays, sources, waits
 from .crash import describe_crash
 from .fatal import FatalSignals
-from .hooks import FIRST_THREAD, get_ident, harmless, preceded
+from .hooks import FIRST_THREAD, afterwards, get_ident, harmless, preceded
 from .journal import Journal
 from .pipes import Pipes
 from .places import is_in, is_users, own_stack
@@ -71,7 +71,7 @@ class Session:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forked)
             if sys.version_info >= (3, 12):  # it warns of a fork beside a second thread
-                os.register_at_fork(before=self._pause, after_in_parent=self._resume)
+                os.register_at_fork(before=self._pause, after_in_parent=afterwards(self._resume))
         self._keep_sources([os.path.join(self._first_folder, sys.argv[0])])
         if not self._is_child:
             self._learn_role()
@@ -101,7 +101,7 @@ class Session:
             threading._register_atexit(self._script_ended)
 
     @harmless
-    def _note_exit(self, status: object = None, *surplus: object) -> None:
+    def _note_exit(self, status: object = None, *surplus: object, **named: object) -> None:
         """Hydra, and many a `main`, log the error that they caught and exit with 1."""
         if get_ident() != self._main:
             return

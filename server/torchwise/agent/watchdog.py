@@ -12,7 +12,7 @@ from time import sleep, time
 from typing import Any
 
 from . import waits
-from .hooks import allocate_lock, harmless, start_new_thread
+from .hooks import allocate_lock, harmless, start_unseen_thread
 from .journal import Journal
 from .samples import Sample, sample
 from .stalls import Stopwatch
@@ -38,15 +38,14 @@ class Watchdog:
         self._asked = ""
         self._thread: list[tuple[Any, Any]] = []  # its two locks, while it runs
         self._task = ""
-        self._threshold = 0
+        self._threshold = gc.get_threshold()[:1]
 
     def start(self) -> None:
         if not self._thread:
             sleeping, running = allocate_lock(), allocate_lock()
             sleeping.acquire()
             running.acquire()
-            # Not a `threading.Thread`: programs list those, and join them.
-            start_new_thread(self._run, (sleeping, running))
+            start_unseen_thread(lambda: self._run(sleeping, running))
             self._thread.append((sleeping, running))
 
     def stop(self) -> None:
@@ -67,31 +66,43 @@ class Watchdog:
                 _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
             if sys.platform == "linux":
                 self._task = f"/proc/self/task/{_thread.get_native_id()}"
-            while not sleeping.acquire(True, self._tick):
-                self._round()
+            # Made once: outside a round, this thread allocates nothing that starts a collection.
+            wait, timeout = sleeping.acquire, (True, self._tick)
+            while not wait(*timeout):
+                is_asked = os.access(self._question_file, os.F_OK)  # the program runs meanwhile
+                self._defer_collection()
+                try:
+                    self._round(is_asked)
+                finally:
+                    self.allow_collection()
         finally:
             running.release()
 
     @harmless
-    def _round(self) -> None:
-        is_asked = os.access(self._question_file, os.F_OK)  # the program runs meanwhile
-        # A collection here would run the program's finalizers on our thread, which Tk does not
-        # survive. Before 3.11.9, one inside `sys._current_frames` deadlocks the interpreter.
-        self._threshold = gc.get_threshold()[0]
+    def _round(self, is_asked: bool) -> None:
+        stack = sample(self._main)
+        self._chores(stack)
+        self._look(stack)
+        if is_asked:
+            self._answer(stack)
+
+    def _defer_collection(self) -> None:
+        """One here would run the program's finalizers on our thread, which Tk does not survive.
+
+        Before 3.11.9, one inside `sys._current_frames` deadlocks the interpreter. The switch is the
+        program's to use at any time, so for the length of a round we raise the threshold instead.
+        """
+        is_enabled = gc.isenabled()
+        gc.disable()
+        self._threshold = gc.get_threshold()[:1]
         gc.set_threshold(NEVER)
-        try:
-            stack = sample(self._main)
-            self._chores(stack)
-            self._look(stack)
-            if is_asked:
-                self._answer(stack)
-        finally:
-            self.allow_collection()
+        if is_enabled:
+            gc.enable()
 
     def allow_collection(self) -> None:
         """Also for a child that was forked in the middle of a round."""
         if gc.get_threshold()[0] == NEVER:
-            gc.set_threshold(self._threshold)
+            gc.set_threshold(*self._threshold)
 
     def _look(self, stack: list[Sample]) -> None:
         journal, stopwatch = self._journal, self._stopwatch

@@ -15,7 +15,7 @@ INTERRUPTED = 130
 
 def main(argv: list[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if argv is None else argv) or [""]
-    if name != "run" and argv is None:  # a caller's `sys.path` is its own
+    if argv is None:  # a caller's `sys.path` is its own
         _import_only_libraries()
     if name not in COMMANDS:
         return _no_command(name)

@@ -133,8 +133,6 @@ def _narrating(
     folder: Path, is_temporary: bool, report: Path | None, language: Language
 ) -> Narration:
     def narrate(has_ended: Callable[[], bool]) -> None:
-        # `python -m` put the user's folder first, and a `yaml.py` there is not for us.
-        sys.path[:] = [each for each in sys.path if each != os.getcwd()]
         from torchwise.cli.narrator import Narrator
 
         Narrator(folder, report, language).follow(has_ended)
