@@ -12,6 +12,7 @@ import torch
 
 from support.running import RUN, Program, eventually, finished, line_of, related_lines, write
 from torchwise import runtime
+from torchwise.agent.usage import Meter
 from torchwise.runtime import Context
 
 SOON = ("--hang-after", 1)
@@ -52,11 +53,15 @@ def test_live_builds_lock_is_left_alone_until_the_build_is_killed(tmp_path):
             build.kill()
             told = program.first_told()
             eventually(lambda: "stale-build-lock" in program.output)
+            assert lock.exists()
+            lock.unlink()  # torch then loads what nobody has built
+            program.wait()
+    (after,) = program.told
+    assert "Start the program again" in after["remedies"][0] and "CUDA_HOME" not in program.output
     assert told["code"] == "stale-build-lock"
     assert told["location"]["line"] == line_of(script, "waits")
     assert str(lock) in told["cause"]
     assert told["fixes"][0]["stale_lock"] == str(lock)
-    assert lock.exists()
 
 
 def test_lingering_thread(tmp_path):
@@ -208,3 +213,57 @@ def test_asking_answers_at_once_and_a_long_step_is_no_hang(tmp_path):
         assert "did not answer" in runtime.explain_answer(run, Context())[0].cause
         assert program.told == []
     assert runtime.ask_live_runs(lambda run: run.program == str(script)) == []
+
+
+def test_healthy_loop_with_workers_is_running_and_ctrl_c_is_no_hang(tmp_path):
+    source = """
+        import time, torch
+        class Images(torch.utils.data.Dataset):
+            def __len__(self):
+                return 100_000
+            def __getitem__(self, index):
+                time.sleep(0.1)
+                return index
+        for batch in torch.utils.data.DataLoader(Images(), num_workers=2):  # waits
+            print("batch", flush=True)
+    """
+    script = write(tmp_path, source)
+    with Program(script) as program:
+        eventually(lambda: "batch" in program.output)
+        told = answer_of(program)
+        os.killpg(program.process.pid, signal.SIGINT)
+        program.wait()
+    assert (told.code, told.location.line) == ("still-running", line_of(script, "waits"))
+    assert "blocked" not in told.cause
+    assert program.told == [] and "KeyboardInterrupt" in program.output
+
+
+def test_rank_that_waits_for_its_child_is_not_idle(tmp_path):
+    source = """
+        import multiprocessing, os, subprocess, sys, time, torch.distributed as dist
+        WORK = "import time\\nend = time.time() + 2.5\\nwhile time.time() < end: pass"
+        def train(rank):
+            store = "file://" + os.path.abspath("store")
+            dist.init_process_group("gloo", store, rank=rank, world_size=2)
+            if rank == 0:
+                os.system("sleep 2.5")  # a download
+                subprocess.Popen([sys.executable, "-c", WORK], stdout=-1).stdout.read()
+                print("prepared", flush=True)
+                time.sleep(600)  # stands
+            dist.barrier()
+        for rank in range(2):
+            multiprocessing.get_context("fork").Process(target=train, args=[rank]).start()
+    """
+    script = write(tmp_path, source)
+    with Program(script, *SOON) as program:
+        eventually(lambda: "waiting-for-collective" in program.output)
+    assert program.output.startswith("prepared")
+    assert f"Rank 0 is idle at main.py:{line_of(script, 'stands')}" in program.output
+
+
+@pytest.mark.parametrize(("share", "works"), [(0.0, False), (0.01, False), (0.1, True)])
+def test_processor_time_that_comes_in_steps_as_on_windows(share, works):
+    step, meter = 1 / 64, Meter()
+    times = [tick / 2 for tick in range(240)]
+    verdicts = [meter.has_worked(now, now * share // step * step) for now in times]
+    assert any(verdicts) == works

@@ -7,14 +7,17 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from support.running import RUN, Program, write
-from torchwise import runtime
+from torchwise import codec, runtime
+from torchwise.cli import report_file
 from torchwise.runtime import Context, reports
 from torchwise.runtime.launch import new_run_folder, reports_folder
 
+STORED = Path(__file__).parent / "stored"  # written by release 0.1.0
 WITHOUT_FORK = "import os, sys; del os.fork; from torchwise.cli import main; sys.exit(main())"
 AS_ON_WINDOWS = [sys.executable, "-c", WITHOUT_FORK, "run"]
 FAILS = "raise RuntimeError('mat1 and mat2 shapes cannot be multiplied (2x3 and 4x5)')"
@@ -131,6 +134,57 @@ def test_folder_stays_small_and_keeps_live_runs():
     runtime.Watcher().poll()
     assert len(list(reports_folder().iterdir())) == reports.KEPT_RUNS + 1
     assert live.exists()
+
+
+@pytest.mark.parametrize(("days", "is_kept"), [(0, True), (6, True), (8, False)])
+def test_run_of_another_machine_is_kept_for_a_week_after_its_last_sign_of_life(days, is_kept):
+    folder = record("elsewhere", host="node17").parent
+    os.utime(folder, (0, time.time() - days * 24 * 3600))
+    if days:
+        assert runtime.ask_live_runs() == []
+    reports.prune(reports_folder())
+    assert folder.exists() == is_kept
+
+
+def test_pruning_removes_only_our_files():
+    names = ("paper/results.csv", "runs/1.json", "20200101-000000-0123abcd/notes.txt")
+    foreign = [reports_folder() / each for each in names]
+    for path in foreign:
+        write(path.parent, '{"accuracy": 0.9}', path.name)
+    ours = write(foreign[-1].parent, "damaged", "12-00ff.json")
+    for path in foreign:
+        os.utime(path.parent, (0, 0))
+    reports.prune(reports_folder())
+    assert all(each.exists() for each in foreign) and not ours.exists()
+
+
+def test_times_do_not_come_from_the_listing(monkeypatch):
+    """On NTFS, `scandir` gives the times that the parent folder last noted."""
+    monkeypatch.delattr(os, "scandir")
+    record("fresh")
+    runs = runtime.Watcher(since=0).poll()
+    monkeypatch.undo()
+    assert [run.id for run in runs] == ["fresh"]
+
+
+def test_records_of_the_first_release_open_whole(tmp_path):
+    def is_within(stored, opened):
+        if isinstance(stored, dict):
+            return all(is_within(each, opened[name]) for name, each in stored.items())
+        if isinstance(stored, list):
+            return len(stored) == len(opened) and all(map(is_within, stored, opened))
+        return stored == opened
+
+    codes = []
+    for name in ("crash", "hang"):
+        stored = (STORED / f"{name}.json").read_text()
+        run = reports.read_run(record(name, stored).parent)
+        assert is_within(json.loads(stored), codec.encode(run.main))
+        codes += [(x.code, x.location.line) for x in runtime.explain_run(run, Context())]
+    report = json.loads((STORED / "report.json").read_text())
+    told = [(each["code"], each["location"]["line"]) for each in report["explanations"]]
+    assert codes == [*told, ("exit-blocked", 2)]
+    assert not report_file.is_foreign(STORED / "report.json")
 
 
 def test_ranks_share_a_folder_and_the_next_start_gets_another():
