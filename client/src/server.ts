@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
 import { interpreters, serverInterpreter } from "./interpreter";
+import { keepingQuickFix } from "./lightbulb";
 import type { Answer, Commands, Status } from "./protocol";
 import { ISOLATED } from "./pythons";
 import { serverOptions } from "./settings";
@@ -125,6 +126,7 @@ export class Server {
         documentSelector: DOCUMENTS,
         initializationOptions: () => this.options,
         outputChannel: this.log,
+        middleware: { provideCodeActions: keepingQuickFix() },
       },
     ));
     client.onNotification("torchwise/status", (status: Status) => this.statuses.fire(status));

@@ -65,6 +65,11 @@ export function showStatus(server: Server): vscode.Disposable {
     item,
     vscode.window.onDidChangeActiveTextEditor(follow),
     vscode.window.onDidChangeActiveNotebookEditor(follow),
+    // Any message also sends the edits that the client would hold until the keys stop, which would
+    // make quick typing look like a single edit.
+    vscode.workspace.onDidChangeTextDocument(({ document }) => {
+      if (document.languageId === "python") follow();
+    }),
     // A document also "opens" when its language is set.
     vscode.workspace.onDidOpenTextDocument(update),
     server.onStatus((status) => {

@@ -176,6 +176,13 @@ class Analysis:
         found = merge.merged(ruled, dry, set(self.targets()))
         return [each for each in found if merge.is_shown(each, project(each.span.path), now)]
 
+    def may_have_unseen_scripts(self, path: str) -> bool:
+        project = self._workspace.project(path)
+        graph, index = self._graphs.get(project), self._indexes.get(project)
+        if not (graph and index and index.is_cut_short and path in graph.summaries):
+            return False
+        return graph.leads_to_torch(path) and not graph.scripts_reaching([path])
+
     def awaiting_fix(self, now: Snapshot, only_safe: bool = False) -> list[Finding]:
         runs = self.dry_runs.values()
         return [finding for each in runs for finding in each.awaiting_fix(now, only_safe)]

@@ -139,6 +139,8 @@ class Hints:
         partial = inspected.inspection.partial if inspected and is_saved else None
         for reason in filter(None, (partial, report.cut_short if report else None)):
             yield Phrase("editor.partly", {"reason": reason})
+        if self._analysis.may_have_unseen_scripts(path):
+            yield Phrase("editor.search-cut-short")
 
     def _range(self, uri: str, span: Span) -> types.Range | None:
         location = self._view.location(span)
