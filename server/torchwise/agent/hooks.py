@@ -73,8 +73,10 @@ def start_unseen_thread(function: Callable[[], None]) -> None:
         finally:
             _untraced.discard(get_ident())
 
-    calls = map(sys.setprofile, [callback])
-    _start_new_thread(list, (map(lambda _: None, calls),))
+    def first_call(_: None) -> None:
+        """Comes after `setprofile`, with no Python in between."""
+
+    _start_new_thread(list, (map(first_call, map(sys.setprofile, [callback])),))
 
 
 def afterwards(function: Callable[[], None]) -> Callable[[], None]:
