@@ -103,7 +103,10 @@ export interface Commands {
     { env: { name: string; value: string }[] },
     { env: Record<string, string>; stopExpression: string | null },
   ];
-  runCommand: [{ uri: string; trace: boolean }, { command: string; args: string[] }];
+  runCommand: [
+    { uri: string; trace: boolean },
+    { command: string; args: string[]; env: Record<string, string> },
+  ];
   findHangs: [Nothing, Answer];
   examineInterpreter: [Nothing, Answer];
   problemPage: [{ code: string }, { uri: string }];

@@ -38,9 +38,8 @@ def workbench(tmp_path_factory):
     files = {"src/train.py": SCRIPT, "site-packages/torch.py": "from time import sleep"}
     marking.write_project(folder, files | {"notes.txt": ""})
     settings = {"torchwise.dryRun": False}
-    settings["torchwise.interpreter"] = f"{marking.bare_environment().name}/bin/python"
-    home = tmp_path_factory.mktemp("home")
-    with open_workbench(home, folder / "notes.txt", settings=settings) as editor:
+    home, path = tmp_path_factory.mktemp("home"), marking.environment(folder)["PATH"]
+    with open_workbench(home, folder / "notes.txt", path=path, settings=settings) as editor:
         editor.trust()
         yield editor
 
@@ -91,6 +90,8 @@ def test_explain_says_what_it_took_and_offers_the_other(editor):
     panel.get_by_role("link", name="train.py").click()
     editor.webview("400 features")
 
+    editor.api("vscode.window.terminals[0].show()")
+    editor.page.locator(".terminal-wrapper.active .xterm-rows", has_text="RuntimeError").wait_for()
     editor.execute("workbench.action.terminal.selectAll")
     editor.palette("Explain PyTorch error")
     editor.webview("From the selected text")

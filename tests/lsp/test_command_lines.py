@@ -158,6 +158,7 @@ def test_run_with_torchwise_meets_no_shell_and_no_variable(tmp_path):
     (script := folder / f"-{ODD}.py").write_text(TELL)
     arguments = [ODD, '"', "--trace", ""]
     task = watching.process(str(script), arguments, str(folder), sys.executable, True, "en")
-    assert not any("$" in each or "%" in each for each in task["args"])
-    cwd, given, variables = json.loads(tools.run(task["command"], *task["args"]).stdout)
+    assert not any("$" in each or "%" in each for each in [*task["args"], *task["env"].values()])
+    done = tools.run(task["command"], *task["args"], env=os.environ | task["env"])
+    cwd, given, variables = json.loads(done.stdout)
     assert (cwd, given, variables["TORCHWISE_TRACE"]) == (str(folder), arguments, "1")

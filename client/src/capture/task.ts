@@ -6,6 +6,10 @@ import type { Server } from "../server";
 import { onRerun } from "./reruns";
 import { Run } from "./run";
 
+/** The agent tells all that such a terminal shows, and knows the text that ran. */
+export const runsOurTask = ({ creationOptions }: vscode.Terminal) =>
+  "TORCHWISE_ORDER" in ((creationOptions as vscode.TerminalOptions).env ?? {});
+
 async function start(server: Server, task: vscode.Task, program: string): Promise<void> {
   const execution = await vscode.tasks.executeTask(task);
   // The agent reports what happens. The server only needs to know that it can be started again.
@@ -29,15 +33,16 @@ export async function runWatched(server: Server, trace: boolean, chosen?: vscode
   const given = chosen ?? vscode.window.activeTextEditor?.document.uri;
   const uri = given?.scheme === "untitled" ? await vscode.workspace.saveAs(given) : given;
   if (uri?.scheme !== "file") return;
-  const { command, args } = await server.ask("runCommand", { uri: uri.toString(), trace });
+  const { command, args, env } = await server.ask("runCommand", { uri: uri.toString(), trace });
   const task = new vscode.Task(
     { type: "torchwise", script: encodeURIComponent(uri.path), trace },
     vscode.workspace.getWorkspaceFolder(uri) ?? vscode.TaskScope.Workspace,
     path.basename(uri.fsPath),
     "Torchwise",
-    new vscode.ProcessExecution(command, args),
+    new vscode.ProcessExecution(command, args, { env }),
     [],
   );
-  task.presentationOptions = { echo: false, clear: true, showReuseMessage: false };
+  const panel = vscode.TaskPanelKind.Dedicated;
+  task.presentationOptions = { panel, echo: false, clear: true, showReuseMessage: false };
   await start(server, task, uri.fsPath);
 }

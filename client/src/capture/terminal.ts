@@ -5,6 +5,7 @@ import { isOn } from "../settings";
 import { t } from "../strings";
 import { onRerun } from "./reruns";
 import { Run } from "./run";
+import { runsOurTask } from "./task";
 
 interface Reading {
   terminal: vscode.Terminal;
@@ -58,8 +59,8 @@ export function captureTerminals(server: Server): vscode.Disposable {
 
   return vscode.Disposable.from(
     vscode.window.onDidStartTerminalShellExecution((start) => {
-      if (!isOn("capture.terminal")) return;
       const { terminal, execution } = start;
+      if (!isOn("capture.terminal") || runsOurTask(terminal)) return;
       const { value, isTrusted } = execution.commandLine;
       const run = new Run(server, {
         source: "terminal",

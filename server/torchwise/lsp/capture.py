@@ -152,7 +152,7 @@ class Capture:
         name = ("watch" if watched else "rerun") + ("" if run.has_ended else "-running")
         offer = {"run": run.launch.run, "label": self._workspace.said(Phrase(f"marks.{name}"))}
         if not (line := run.about.get("commandLine")):
-            return None if watched or run.cell else offer
+            return offer if "program" in run.about and not watched else None
         if "TORCHWISE_REPORTS" not in line:  # else it is an earlier offer's
             line = watching.watched_line(line, run.cwd, run.about.get("shell", ""))
         is_heard = "agent" in self._workspace.options.captured or not watched

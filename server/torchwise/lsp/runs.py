@@ -119,7 +119,7 @@ class Runs:
         elif line := about.get("commandLine"):
             command = command_lines.read(line, cwd)
         else:
-            return Command("session", starts_at_once=False)
+            return Command()
         spelt = {each: self.spelt(each) for each in command.scripts}
         vouched = tuple(spelt.get(each, each) for each in command.vouched)
         return replace(command, scripts=tuple(spelt.values()), vouched=vouched)

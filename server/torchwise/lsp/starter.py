@@ -9,6 +9,8 @@ import runpy
 import sys
 from typing import NamedTuple
 
+VARIABLE = "TORCHWISE_ORDER"
+
 
 class Order(NamedTuple):
     search_path: list[str]  # the server's, which may be the libraries that the extension carries
@@ -28,8 +30,8 @@ def tool_folders(python: str) -> list[str]:
     return [home, *(os.path.join(home, each) for each in below)] if home else []
 
 
-def main(encoded: str) -> None:
-    order = Order(*json.loads(base64.urlsafe_b64decode(encoded)))
+def main() -> None:
+    order = Order(*json.loads(base64.urlsafe_b64decode(os.environ.pop(VARIABLE))))
     sys.path[:], sys.argv[1:] = order.search_path, order.argv
     os.chdir(order.cwd)
     os.environ["PATH"] = os.pathsep.join([*tool_folders(order.python), *os.get_exec_path()])
@@ -37,4 +39,4 @@ def main(encoded: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

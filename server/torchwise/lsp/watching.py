@@ -51,7 +51,8 @@ def process(
     """`torchwise run` without a shell. Editors expand `${...}` in a task, so all is encoded."""
     options = ["--python", python, "--lang", language, *(["--trace"] if trace else [])]
     order = starter.Order([*sys.path], cwd, python, ["run", *options, "--", script, *arguments])
-    return {"command": sys.executable, "args": ["-I", starter.__file__, order.encoded()]}
+    env = {starter.VARIABLE: order.encoded()}
+    return {"command": sys.executable, "args": ["-I", starter.__file__], "env": env}
 
 
 def _joined(command_line: str, boot: str) -> str:
