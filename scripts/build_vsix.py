@@ -34,12 +34,14 @@ OTHER_PROCESSOR = {
     "darwin-x64": "darwin-arm64",
     "win32-arm64": "win32-x64",
 }
-# PyYAML and tomli work without their compiled parts, which would be needed once for each Python.
+# These work without their compiled parts, which would be needed once for each Python.
 LEFT_OUT = (
     "*/tests/*",
     "_yaml/*",
     "yaml/_yaml.*",
     "*.pyi",
+    "charset_normalizer/*.so",
+    "charset_normalizer/*.pyd",
     "tomli/*.so",
     "tomli/*.pyd",
     "*__mypyc.*",

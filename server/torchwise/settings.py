@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import os
 import re
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from torchwise import catalog, toml
+from torchwise import catalog, charsets, toml
 from torchwise.model import Phrase
 
 FILE_NAME = "pyproject.toml"
@@ -112,13 +111,7 @@ def read_loosely(path: str) -> str:
     """A settings file as Notepad or PowerShell may have saved it."""
     with open(path, "rb") as file:
         data = file.read()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("gb18030", "replace")
+    text = data.decode(charsets.detect(data), "replace").removeprefix("\ufeff")
     # TOML and JSON allow no form feed, which some editors put between sections.
     return re.sub(r"\r+\n?", "\n", text).replace("\f", "")
 

@@ -176,6 +176,12 @@ def test_encoding(encoding):
     assert outcome.explanations[0].location.path == "D:\\我的 项目\\net.py"
 
 
+def test_programs_that_share_a_log_have_their_own_encodings():
+    data = "轮次 1: 100%|███|\n".encode() * 9000 + FORMS["windows"].encode("gbk")
+    (told,) = explain_stream(io.BytesIO(data), language="en").explanations
+    assert told.location.path == "D:\\我的 项目\\net.py"
+
+
 def test_curly_quotes_in_a_western_code_page():
     assert_is_the_failure(
         explain_stream(io.BytesIO(FORMS["forum"].encode("cp1252")), language="en")
