@@ -8,7 +8,6 @@ import tracemalloc
 import pytest
 
 from torchwise import catalog
-from torchwise.catalog.problem import patterns_by_code, samples_by_code
 from torchwise.explain import Scanner, explain_stream, explain_text, index, markdown
 from torchwise.explain.lines import normalised
 
@@ -87,19 +86,11 @@ def test_a_line_that_differs_from_quiet_ones_only_in_a_number_is_still_read():
     assert explain_text(text, language="en").explanations[0].code == "process-killed"
 
 
-def test_the_quick_reading_of_the_catalog_is_the_full_one():
-    entries = catalog.problems()
-    assert samples_by_code() == {each.code: list(each.samples) for each in entries}
-    assert patterns_by_code() == {
-        each.code: [*each.patterns, *(pair[0] for pair in each.patterns_at)] for each in entries
-    }
-
-
 def test_the_prefilter_loses_no_match():
     texts = [normalised(sample)[-400:] for sample in SAMPLES[::3]]
     offered = [{each.pattern for each in index.candidates(text)} for text in texts]
-    for patterns in patterns_by_code().values():
-        for pattern in patterns:
+    for entry in catalog.problems():
+        for pattern in entry.all_patterns:
             for text, candidates in zip(texts, offered, strict=True):
                 assert pattern in candidates or not index.compiled(pattern).search(text)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -71,6 +69,10 @@ class Problem:
     good: str = ""  # the same program without it
     needs: str = "cpu"  # what `bad` needs in order to fail: cpu, cuda, or a word for anything else
 
+    @property
+    def all_patterns(self) -> list[str]:
+        return [*self.patterns, *(pattern for pattern, _ in self.patterns_at)]
+
 
 @cache
 def _paths() -> dict[str, Path]:
@@ -94,29 +96,6 @@ def problem(code: str) -> Problem:
     table["patterns_at"] = [tuple(pair) for pair in table.get("patterns_at", ())]
     table["clues"] = [Clue(**clue) for clue in table.get("clues", ())]
     return Problem(code, path.parent.name, {"en": english, "zh": chinese}, **_frozen(table))
-
-
-def _only(key: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The keys of each entry that start with `key`. Parsing no more keeps `explain` quick."""
-    names = "|".join(each.name for each in fields(Problem)).encode()
-    boundary = re.compile(rb"\n(?=(?:%b) = )" % names)
-    programs = re.compile(rb"\n(?:bad|good) = '''[^']*(?:'(?!'')[^']*)*'''")
-    for code, path in _paths().items():
-        head = path.read_bytes().partition(b"\n[en]")[0]
-        items = boundary.split(programs.sub(b"", head))
-        wanted = b"\n".join(item for item in items if item.startswith(key))
-        yield code, toml.loads(wanted.decode("utf-8") + "\n")
-
-
-def patterns_by_code() -> dict[str, list[str]]:
-    return {
-        code: table.get("patterns", []) + [pattern for pattern, _ in table.get("patterns_at", ())]
-        for code, table in _only(b"patterns")
-    }
-
-
-def samples_by_code() -> dict[str, list[str]]:
-    return {code: table.get("samples", []) for code, table in _only(b"samples")}
 
 
 def problems(family: str | None = None) -> list[Problem]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from torchwise.catalog import Problem, problem, problems
-from torchwise.catalog.problem import samples_by_code
 from torchwise.explain import index
 from torchwise.explain.failure import Failure
 from torchwise.explain.frames import described, is_user_path
@@ -144,9 +143,9 @@ def _completed(failure: Failure) -> Match | None:
 @cache
 def _sample_outlines() -> list[tuple[str, str]]:
     return [
-        (code, _outline(normalised(sample)))
-        for code, samples in samples_by_code().items()
-        for sample in samples
+        (entry.code, _outline(normalised(sample)))
+        for entry in problems()
+        for sample in entry.samples
         if "\n" not in sample  # a longer one may owe its code to its frames
     ]
 
