@@ -145,6 +145,29 @@ def test_a_damaged_store_counts_as_empty(damage):
     assert store.load()[0] == State()
 
 
+STORED = """{"version": 1, "release": "0.0", "saved": NOW, "texts": ["import a\\nstep()"], "state": {
+  "ended": [7], "passes": [{"launch": {"id": "b", "source": "agent", "started": 1.0}}],
+  "claims": [{"time": NOW, "unrecognised": null,
+    "launch": {"id": "a", "source": "terminal", "started": 2.0, "programs": ["a.py"]},
+    "told": {"code": "linear-input-size", "family": "shape", "title": "t", "cause": "c",
+      "remedies": [], "location": {"path": "m.py", "line": 2}},
+    "site": {"texts": {"m.py": {"path": "m.py", "text": "0"}}, "finding": {
+      "code": "linear-input-size", "severity": "error",
+      "message": {"key": "editor.verbatim", "values": {"text": "t"}},
+      "span": {"path": "m.py", "line": 2, "column": 1, "end_line": 2, "end_column": 7},
+      "fixes": [{"title": {"key": "gone.since"}, "safe": true}]}}}]}}"""
+
+
+def test_the_marks_of_an_earlier_release_open_without_its_fixes(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHWISE_CACHE_DIR", str(tmp_path))
+    store, failures = Store(["/project"]), Failures()
+    store.save(State())
+    next((tmp_path / "marks").iterdir()).write_text(STORED.replace("NOW", str(time.time())))
+    failures.state, _ = store.load()
+    (mark,) = failures.current(Snapshot({"m.py": Document("m.py", "step()")}))
+    assert (mark.finding.span.line, mark.finding.fixes) == (1, ())
+
+
 SOURCE = """\
 def forward():
     first()

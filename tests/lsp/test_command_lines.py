@@ -113,6 +113,11 @@ def test_kind(read, kind, lines):
     assert {line: read(line).kind for line in lines} == dict.fromkeys(lines, kind)
 
 
+def test_a_program_may_run_a_text_that_its_own_line_brings(read):
+    assert read("mkdir -p out && nvidia-smi; python a.py; git status").starts_at_once
+    assert not read("git pull && python a.py").starts_at_once
+
+
 def test_a_part_of_the_tests_does_not_speak_for_another(read):
     one, other, whole = map(read, ("pytest -k one", "pytest -k other", "python -m pytest -q"))
     assert set(whole.vouched) <= set(one.wrappers)
@@ -132,7 +137,9 @@ def test_the_watched_line_keeps_text_as_text_and_the_shell_as_it_was(tmp_path, m
     (folder / "tell.py").write_text(TELL)
     monkeypatch.setenv("TORCHWISE_CACHE_DIR", str(folder))
     line = watching.watched_line("python tell.py 'a b'  # note", str(folder), program)
-    assert command_lines.read(line, "/").is_watched
+    again = command_lines.read(line, "/")
+    assert again.is_watched and again.starts_at_once
+    assert shell != "bash" or again.scripts == (str(folder / "tell.py"),)
     after = "python -c 'import os; print(dict(os.environ))'"
     environment = os.environ | {"PATH": tools.path_with_torchwise(), "PYTHONPATH": "mine"}
     done = tools.run(program, "-c", f"{line}; {after}", cwd=tmp_path, env=environment)

@@ -98,8 +98,11 @@ class Capture:
         run.has_ended = True
         if run.reader:
             await run.reader
-        if run.stream.was_interrupted:
-            return
+        if not run.stream.was_interrupted:
+            await self._judge(run, exit_code)
+        run.texts.release()
+
+    async def _judge(self, run: Run, exit_code: object) -> None:
         errors = [each for each in run.shown if not each.is_warning]
         if exit_code == 0 and run.command.vouched:
             # A script may drop the status of the program that it runs.

@@ -6,6 +6,7 @@ ends when the user dismisses it, or when a later launch of its program gets past
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -35,7 +36,8 @@ class Launch:
     run: str = ""  # the client's name for it
 
     def shares_program(self, other: Launch) -> bool:
-        return bool(set(self.programs) & set(other.programs))
+        mine, theirs = (set(map(os.path.normcase, each.programs)) for each in (self, other))
+        return bool(mine & theirs)
 
 
 @dataclass(frozen=True)

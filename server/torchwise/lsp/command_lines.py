@@ -16,7 +16,7 @@ Kind = Literal["run", "session", "unknown", "text"]
 LARGEST_SCRIPT = 1 << 18
 TOKEN = re.compile(
     r"(?P<redirection>[\d*&]?(?:>>?|<<?)&?)|(?P<operator>&&|\|\||\|&|[;&|\n(){}])|(?P<comment>#.*)"
-    r"""|[\\`]\r?\n|(?P<word>(?:'[^']*'|"[^"]*"|\$\{[^}]*\}|\$\([^)]*\)|\\ |[^\s;&|<>(){}'"])+)"""
+    r"""|[\\`]\r?\n|(?P<word>(?:'[^']*'|"[^"]*"|\$\{[^}]*\}|\$\([^)]*\)|\\[ ']|[^\s;&|<>(){}'"])+)"""
 )
 _PYTHON = re.compile(r"i?python[\d.]*w?|py|torchrun|accelerate|deepspeed|torchwise")
 _LAUNCHER_MODULE = re.compile(r"torch\.distributed\.\w+|accelerate\b.*|deepspeed|torchwise")
@@ -38,7 +38,12 @@ _VIEWER = re.compile(
     r"|echo|printf|man|git|gh|curl|find|n?vim?|nano|logs|journalctl|type|findstr|get-content|gc"
     r"|select-string|sls|tee-object"
 )
-_SETUP = re.compile(r"for|cd|pushd|export|set|unset|clear|cls|conda|source|\.|\$.*|set-location")
+_SETUP = re.compile(
+    r"for|exit|cd|pushd|export|set|unset|clear|cls|conda|source|\.|\$.*|set-location"
+)
+_WRITES_OR_WAITS = re.compile(
+    r"sleep|wait|read|git|n?vim?|nano|sed|patch|cp|mv|rsync|scp|tar|unzip"
+)
 _KEYWORD = re.compile(r"\w+=.*|if|then|elif|else|while|until|do|begin|try|!", re.DOTALL)
 _NO_FULL_RUN = {"-h", "--help", "--version"}
 
@@ -80,7 +85,7 @@ def read(line: str, cwd: str, in_script: bool = False) -> Command:
             part = replace(part, vouched=())
         if step.hides_stderr:
             part = replace(part, shows_stderr=False)
-        if part.kind != "run" and not any(each.kind == "run" for each in parts):
+        if _WRITES_OR_WAITS.fullmatch(name) and not any(each.kind == "run" for each in parts):
             starts_at_once = False
         parts.append(part)
     order: tuple[Kind, ...] = ("run", "session", "unknown", "text")
@@ -93,7 +98,7 @@ def read(line: str, cwd: str, in_script: bool = False) -> Command:
         tuple(name for each in parts for name in each.vouched),
         tuple(word for each in parts for word in each.arguments),
         all(each.shows_stderr for each in parts),
-        kind == "run" and (starts_at_once or in_script),
+        kind == "run" and starts_at_once,
         "TORCHWISE_REPORTS" in line or any(each.is_watched for each in parts),
     )
 
@@ -123,7 +128,7 @@ def _steps(line: str) -> Iterator[_Step]:
             hides_stdout |= redirection in (">", ">>", "1>")
             redirection = ""
         elif token["word"]:
-            word = re.sub(r"""'([^']*)'|"([^"]*)"|\\( )""", r"\1\2\3", token[0])
+            word = re.sub(r"""'([^']*)'|"([^"]*)"|\\([ '])""", r"\1\2\3", token[0])
             if not step.words:
                 depth += (word in ("if", "case")) - (word in ("fi", "esac"))
             if step.words or not (_KEYWORD.fullmatch(word) or word in ("fi", "esac", "done")):

@@ -38,6 +38,10 @@ class LaunchTexts:
                     found = _imported(document, [os.path.dirname(script), cwd])
                     paths += [each for each in dict.fromkeys(found) if each not in paths]
 
+    def release(self) -> None:
+        """After the run, only the files' names matter."""
+        self.documents = {path: Document(path, "") for path in list(self.documents)}
+
     def that_ran(self, today: Document, frames: Sequence[Location]) -> Document:
         """Empty when that cannot be known. A module that is imported late may be today's."""
         kept = self.documents.get(today.path)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from torchwise import __version__, codec, paths
+from torchwise import __version__, catalog, codec, paths
 from torchwise.check.cache import digest
 from torchwise.lsp.claims import Claim, State
 from torchwise.source.text import Document
@@ -32,7 +32,8 @@ class Store:
                 state = _with_texts(state, lambda number: data["texts"][int(number)])
                 recent = [x for x in state.claims if x.time > time.time() - KEPT_SECONDS]
                 if data["release"] != __version__:
-                    recent = list(map(_without_phrases, recent))
+                    known = (x for x in recent if x.told.code in ("", *catalog.codes()))
+                    recent = list(map(_without_phrases, known))
                 return replace(state, claims=tuple(recent)), float(data["saved"])
         return State(), time.time()
 
