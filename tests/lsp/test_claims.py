@@ -145,8 +145,8 @@ def test_a_damaged_store_counts_as_empty(damage):
     assert store.load()[0] == State()
 
 
-STORED = """{"version": 1, "release": "0.0", "saved": NOW, "texts": ["import a\\nstep()"], "state": {
-  "ended": [7], "passes": [{"launch": {"id": "b", "source": "agent", "started": 1.0}}],
+STORED = """{"version": 1, "release": "0.0", "saved": NOW, "texts": ["import a\\nstep()"],
+  "state": {"ended": [7], "passes": [{"launch": {"id": "b", "source": "agent", "started": 1.0}}],
   "claims": [{"time": NOW, "unrecognised": null,
     "launch": {"id": "a", "source": "terminal", "started": 2.0, "programs": ["a.py"]},
     "told": {"code": "linear-input-size", "family": "shape", "title": "t", "cause": "c",

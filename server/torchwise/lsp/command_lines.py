@@ -16,7 +16,8 @@ Kind = Literal["run", "session", "unknown", "text"]
 LARGEST_SCRIPT = 1 << 18
 TOKEN = re.compile(
     r"(?P<redirection>[\d*&]?(?:>>?|<<?)&?)|(?P<operator>&&|\|\||\|&|[;&|\n(){}])|(?P<comment>#.*)"
-    r"""|[\\`]\r?\n|(?P<word>(?:'[^']*'|"[^"]*"|\$\{[^}]*\}|\$\([^)]*\)|\\[ ']|[^\s;&|<>(){}'"])+)"""
+    r"|[\\`]\r?\n"
+    r"""|(?P<word>(?:'[^']*'|"[^"]*"|\$\{[^}]*\}|\$\([^)]*\)|\\[ ']|[^\s;&|<>(){}'"])+)"""
 )
 _PYTHON = re.compile(r"i?python[\d.]*w?|py|torchrun|accelerate|deepspeed|torchwise")
 _LAUNCHER_MODULE = re.compile(r"torch\.distributed\.\w+|accelerate\b.*|deepspeed|torchwise")
