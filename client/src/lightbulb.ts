@@ -1,10 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Middleware } from "vscode-languageclient/node";
 
-interface Asked {
-  token: vscode.CancellationToken;
-  place: string;
-}
+const IN_TIME_MILLISECONDS = 200; // a later answer may cross the cancellation on its way
+const DROPPED_BY_MILLISECONDS = 600;
 
 function place(): string {
   const editor = vscode.window.activeTextEditor;
@@ -20,19 +19,25 @@ function place(): string {
  * that still waits for the fix. That menu is opened again, unless the user has moved on.
  */
 export function keepingQuickFix(): Middleware["provideCodeActions"] {
-  let unanswered: Asked | undefined;
+  let lightbulbTimes: number[] = []; // the first and the last since Ctrl+.
   return async (document, range, context, token, next) => {
     // A hover, a save and a refactoring each ask for one kind.
     if (context.only) return next(document, range, context, token);
-    const isByKey = context.triggerKind === vscode.CodeActionTriggerKind.Invoke;
-    if (isByKey) unanswered = { token, place: place() };
+    if (context.triggerKind !== vscode.CodeActionTriggerKind.Invoke) {
+      lightbulbTimes[Math.min(lightbulbTimes.length, 1)] = Date.now();
+      return next(document, range, context, token);
+    }
+    const times: number[] = (lightbulbTimes = []);
+    const askedIn = place();
     const actions = await next(document, range, context, token);
-    if (token.isCancellationRequested) return actions;
-    const isDropped = !isByKey && unanswered?.token.isCancellationRequested;
-    if (isDropped && unanswered?.place === place()) {
+    const [first, last = first] = times;
+    if (!first || !last || Date.now() < first + IN_TIME_MILLISECONDS) return actions;
+    await sleep(Math.max(0, last + DROPPED_BY_MILLISECONDS - Date.now()));
+    const cancelled = new Promise((resolve) => token.onCancellationRequested(resolve));
+    await Promise.race([cancelled, sleep(DROPPED_BY_MILLISECONDS)]);
+    if (token.isCancellationRequested && times === lightbulbTimes && askedIn === place()) {
       void vscode.commands.executeCommand("editor.action.quickFix");
     }
-    if (isByKey || isDropped) unanswered = undefined;
     return actions;
   };
 }
