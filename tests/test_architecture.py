@@ -1,66 +1,45 @@
-"""The import rules of docs/architecture.md."""
+"""What docs/architecture.md promises of the source, beyond the rules in `.importlinter`."""
 
 import ast
+import dataclasses
 import sys
 from pathlib import Path
-
-import pytest
+from typing import get_args
 
 import torchwise
+from torchwise import catalog, dryrun
+from torchwise.dryrun.worker.core.codes import Code
+from torchwise.dryrun.worker.core.request import Request
 
 ROOT = Path(torchwise.__file__).parent
-STANDALONE = ("dryrun/worker/", "dryrun/boot/", "agent/", "doctor/probe")
-ONLY_IN = {
-    "pygls": ("lsp/",),
-    "lsprotocol": ("lsp/",),
-    "libcst": ("fixes/",),
-    "torch": STANDALONE,
-    "numpy": STANDALONE,
-    "torchwise.lsp": ("lsp/", "cli/"),
-    "torchwise.cli": ("cli/", "__main__.py"),
-}
-TREES = {
-    path.relative_to(ROOT).as_posix(): ast.parse(path.read_text("utf-8"))
-    for path in ROOT.rglob("*.py")
-}
+STANDALONE = ("dryrun/worker/**/*.py", "dryrun/boot/*.py", "agent/**/*.py", "doctor/probe.py")
 
 
-def imported(tree):
-    for node in ast.walk(tree):
+def absolute_imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-@pytest.mark.parametrize("package", ONLY_IN)
-def test_package_is_imported_only_where_allowed(package):
-    users = {
-        name
-        for name, tree in TREES.items()
-        if any(f"{each}.".startswith(package + ".") for each in imported(tree))
-    }
-    assert users
-    assert not {name for name in users if not name.startswith(ONLY_IN[package])}
+            yield node.module
 
 
 def test_code_in_the_users_interpreter_stands_alone():
-    allowed = {*sys.stdlib_module_names, "torch", "numpy"}
+    """It is loaded under another name, so even its own modules are imported relatively."""
+    allowed = {*sys.stdlib_module_names, "torch", "numpy", "typing_extensions"}  # comes with torch
     foreign = {
-        (name, each)
-        for name, tree in TREES.items()
-        if name.startswith(STANDALONE)
-        for each in imported(tree)
+        (path.name, each)
+        for pattern in STANDALONE
+        for path in ROOT.glob(pattern)
+        for each in absolute_imports(path)
         if each.partition(".")[0] not in allowed
     }
     assert not foreign
 
 
-def test_only_front_ends_print():
-    printing = {
-        name
-        for name, tree in TREES.items()
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "print"
-    }
-    assert not {name for name in printing if not name.startswith(("cli/", *STANDALONE))}
+def test_the_workers_codes_are_in_the_catalog():
+    assert set(get_args(Code)) <= set(catalog.codes())
+
+
+def test_the_worker_takes_the_request_that_the_server_sends():
+    sent, taken = (dataclasses.fields(each) for each in (dryrun.Request, Request))
+    assert [each.name for each in sent] == [each.name for each in taken]

@@ -10,10 +10,10 @@ from torchwise import catalog
 from torchwise.dryrun import DryRunner, runner
 
 BUGS = """
-from ..registry import model
-from ..state import on
-on("set-epoch")(lambda sampler: 1 / 0)
-model("torch.buggy")(lambda call: {}["secret"])
+from ..core.registry import overlay
+from ..overlays.events import epoch_set
+epoch_set.listen(lambda sampler: 1 / 0)
+overlay("torch.buggy")(lambda call: {}["secret"])
 """
 FAULT = "\nnn.Linear(2, 1)(torch.rand(3))"
 

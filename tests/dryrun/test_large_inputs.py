@@ -14,7 +14,8 @@ nn.Linear(width, 1)(torch.rand(3))
 """
 CALLS_FOR_NOTES = """
     import sys
-    from torchwise.dryrun.worker import notes, passes, serve
+    from torchwise.dryrun.worker.core.request import Request
+    from torchwise.dryrun.worker.driver import notes, passes, serve
     serve._load()
     calls, add_pass = [], notes.Gathered.add_pass
 
@@ -26,8 +27,7 @@ CALLS_FOR_NOTES = """
     notes.Gathered.add_pass = counted
     for lines in (100, 400):
         text = "import torch\\nx = torch.ones(4, requires_grad=True)\\n" + "x = x + 1\\n" * lines
-        request = dict(entry="/p/main.py", root="/p", overlays={"/p/main.py": text}, seconds=60)
-        request.update(args=[], notes=True, trace=False, gpu_memory=None, observed=[])
+        request = Request("/p/main.py", "/p", overlays={"/p/main.py": text}, notes=True)
         calls.clear()
         origins = passes.explore(request)["tensors"][-1]["origins"]
         assert {each["span"]["line"] for each in origins} == {2}

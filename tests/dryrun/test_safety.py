@@ -129,16 +129,16 @@ def test_the_worker_keeps_no_tree_of_an_earlier_edit(project):
     project.write(SETUP + "for epoch in range(3):\n    fit(model, optimizer)\nmodel(torch.ones(2))")
     script = """
         import gc, os
-        from torchwise import codec
-        from torchwise.dryrun import Request
-        from torchwise.dryrun.worker import passes, serve, sites
+        from torchwise.dryrun.worker.core import sites
+        from torchwise.dryrun.worker.core.request import Request
+        from torchwise.dryrun.worker.driver import passes, serve
         serve._load()
         path = os.path.abspath("main.py")
         text = open(path).read().replace("opt.zero_grad()", "pass")
         for edit in range(8):
             edited = text.replace("torch.ones(2)", f"torch.ones({edit % 2 + 8})") + "\\n" * edit
             request = Request(path, os.getcwd(), overlays={path: edited}, notes=True)
-            assert passes.explore(codec.encode(request))["findings"]
+            assert passes.explore(request)["findings"]
         gc.collect()
         print(sum(type(each) is sites.Source and each.path == path for each in gc.get_objects()))
     """

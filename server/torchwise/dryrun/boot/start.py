@@ -47,7 +47,7 @@ def main() -> None:
     assert spec
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     editable_folders = globals()["EDITABLE_FOLDERS"]  # from isolate.py
-    importlib.import_module(PACKAGE + ".serve").serve(requests, channel, editable_folders)
+    importlib.import_module(PACKAGE + ".driver.serve").serve(requests, channel, editable_folders)
 
 
 if __name__ == "__main__":

@@ -10,20 +10,21 @@ from typing import Any, Optional
 
 import torch
 
-from ..call import Call
-from ..values import is_int
+from ..core.call import Call
+from ..core.tensor_info import TensorInfo
+from ..core.values import is_int
 from . import names
-from .facts import Facts, tensors_in
+from .facts import tensors_in
 
 Bounds = Optional[tuple[Any, Any]]
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 PICKING = ("getitem", "chunk", "split", "unbind")
 
 
-def of_result(call: Call, parents: list[Facts], has_made_up_values: bool) -> Bounds:
+def of_result(call: Call, parents: list[TensorInfo], has_made_up_values: bool) -> Bounds:
     name, args = call.name, call.args
     if name in ("randint", "arange", "randperm"):
-        # A plain int has replaced an unknown limit: the program's own are `Num`.
+        # A plain int has replaced an unknown limit: the program's own are `TracedInt`.
         hides_limit = has_made_up_values and any(type(each) is int for each in args[:2])
         return None if hides_limit else _of_range(call)
     if name == "setitem" and is_int(args[2]) and not has_made_up_values:
@@ -45,7 +46,7 @@ def _of_range(call: Call) -> Bounds:
     return (limits[0] if len(limits) > 1 else 0), limits[-1] - 1
 
 
-def _inherited(name: str, parents: list[Facts]) -> Bounds:
+def _inherited(name: str, parents: list[TensorInfo]) -> Bounds:
     known = {each.known_bounds for each in (parents[:1] if name == "getitem" else parents)}
     if len(known) != 1 or None in known:
         return None  # of parts that differ, a later slice may take any one
@@ -66,7 +67,7 @@ def _shifted(call: Call, bounds: tuple[Any, Any]) -> Bounds:
     return min(ends), max(ends)
 
 
-def _is_ordered(facts: Facts) -> bool:
+def _is_ordered(facts: TensorInfo) -> bool:
     """Whether its values lie where the program put them, rather than at random."""
     placed = ("arange", "setitem")
     return any(each.value is not None or each.name in placed for each in facts.ancestors(20))

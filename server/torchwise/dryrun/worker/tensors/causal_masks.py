@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..call import Call
+from ..core.call import Call
 from . import dispatch
 from .facts import facts_of
 

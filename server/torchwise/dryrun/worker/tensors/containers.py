@@ -8,13 +8,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..call import Call
-from ..checks import wiring
-from ..python import calls, frames, iteration
-from ..registry import method
-from ..state import run
-from ..values import MISSING, Unknown, is_unknown
+from ..core import frames
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method
+from ..core.values import MISSING, Unknown, is_unknown
+from ..interp import calls, iteration
 from . import modules, shapes
+from .events import members_refused
 from .facts import facts_of
 
 TAKE_A_KEY = ("add_module", "register_module", "__setitem__", "insert")
@@ -33,9 +34,11 @@ def _sequence(full: Call) -> Any:
         if index:
             step.sites = {}
         value = calls.perform(step)
-        if run.is_open(container) and isinstance(value, torch.Tensor):  # layers are missing here
-            value = shapes.restated(value, shapes.pairs_of(value), rank_guessed=True)
-            facts_of(value).doubt()
+        if ctx.is_incomplete(container) and isinstance(
+            value, torch.Tensor
+        ):  # layers are missing here
+            value = shapes.with_shape(value, shapes.pairs_of(value), rank_guessed=True)
+            facts_of(value).forget_size()
     return value
 
 
@@ -49,15 +52,15 @@ def _fill(call: Call) -> Any:
     args, has_gaps = _members(call)
     if call.name == "__init__":
         modules.info(container).created = modules.info(container).created or call
-    run.note_write(container, MISSING, None)
+    ctx.note_write(container, MISSING, None)
     try:
         result = call.bound(*args)
     except (TypeError, KeyError, ValueError, AttributeError) as error:
         if isinstance(error, TypeError):
-            wiring.check_members(call, args)
-        return modules.Hole(Unknown()) if call.name == "__init__" else frames.fail(error)
+            members_refused.ask(call, args)
+        return modules.UnknownModule(Unknown()) if call.name == "__init__" else frames.fail(error)
     if has_gaps or call.more_args:
-        run.open(container)
+        ctx.mark_incomplete(container)
     return result
 
 
@@ -73,15 +76,15 @@ def _members(call: Call) -> tuple[list[Any], bool]:
     if isinstance(first, dict) or (takes_many and isinstance(container, nn.ModuleDict)):
         entries = iteration.entries(first)
         layers = OrderedDict((key, _as_layer(each)) for key, each in entries.items())
-        return [layers], run.is_open(entries)
+        return [layers], ctx.is_incomplete(entries)
     if takes_many and first is not None:
         found = iteration.collect(first)
-        return [[_as_layer(each) for each in found]], run.is_open(found)
+        return [[_as_layer(each) for each in found]], ctx.is_incomplete(found)
     if call.name in TAKE_A_KEY and len(args) == 2:
-        made_up_key = 0 if call.name == "insert" else f"?{run.steps}"
+        made_up_key = 0 if call.name == "insert" else f"?{ctx.steps}"
         return [made_up_key if is_unknown(first) else first, _as_layer(args[1])], is_unknown(first)
     return [_as_layer(each) for each in args], False
 
 
 def _as_layer(value: Any) -> Any:
-    return modules.Hole(value) if is_unknown(value) else value
+    return modules.UnknownModule(value) if is_unknown(value) else value

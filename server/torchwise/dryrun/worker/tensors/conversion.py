@@ -6,14 +6,14 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..checks import autograd_use, scalar_use
-from ..models import arrays
-from ..registry import method, model
-from ..state import run
-from ..values import MISSING, Unknown, is_int, is_unknown
-from . import creation, devices, ops, scalars, shapes
-from .facts import Memory, attach, facts_of
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method, overlay
+from ..core.tensor_info import Memory
+from ..core.values import MISSING, Unknown, is_int, is_unknown
+from . import arrays, creation, devices, ops, scalars, shapes
+from .events import before_to_numpy, may_set_requires_grad
+from .facts import attach, facts_of
 
 CASTS = {
     "float": torch.float32, "double": torch.float64, "half": torch.float16, "long": torch.int64,
@@ -102,7 +102,7 @@ def _to_list(call: Call) -> Any:
 @method(torch.Tensor, "numpy")
 def _numpy(call: Call) -> Any:
     if call.get(None, "force", False) is False:
-        scalar_use.check_numpy(call.args[0], call)
+        before_to_numpy.ask(call.args[0], call)
     return arrays.from_tensor(call.args[0])
 
 
@@ -124,7 +124,7 @@ def rank_of(tensor: Any) -> Any:
     return Unknown("int", pair=(count, count + 1)) if facts_of(tensor).rank_guessed else count
 
 
-@model("torch.numel")
+@overlay("torch.numel")
 @method(torch.Tensor, "numel nelement")
 def _count(call: Call) -> Any:
     tensor = call.args[0]
@@ -136,7 +136,7 @@ def _length(call: Call) -> Any:
     return shapes.length(call.args[0])
 
 
-@model("torch.equal", "torch.allclose", "torch.is_nonzero")
+@overlay("torch.equal", "torch.allclose", "torch.is_nonzero")
 @method(torch.Tensor, "equal allclose is_contiguous is_nonzero is_pinned is_shared")
 def _depends_on_data(call: Call) -> Any:
     return Unknown("bool")
@@ -145,7 +145,7 @@ def _depends_on_data(call: Call) -> Any:
 @method(torch.Tensor, "get_device stride storage_offset register_hook retain_grad record_stream")
 def _not_kept(call: Call) -> Any:
     if call.name == "retain_grad":
-        run.escape(call.args[0])
+        ctx.mark_escaped(call.args[0])
     return Unknown()
 
 
@@ -159,11 +159,10 @@ def set_requires_grad(tensor: Any, wanted: Any) -> None:
     before = facts_of(tensor)
     if is_unknown(wanted) or isinstance(wanted, torch.Tensor):
         before.grad_guessed = True
-    elif bool(wanted) != tensor.requires_grad and autograd_use.may_set_flag(tensor, bool(wanted)):
+    elif bool(wanted) != tensor.requires_grad and may_set_requires_grad.ask(tensor, bool(wanted)):
         tensor.requires_grad_(bool(wanted))
-        known = {"site": run.here(), "name": "requires_grad_", "call": run.call}
-        facts = before.changed(**known, parents=(before,), requires_grad=bool(wanted), value=None)
-        facts.grad_enabled = True
+        facts = before.changed(site=ctx.here(), name="requires_grad_", call=ctx.call, value=None)
+        facts.parents, facts.requires_grad, facts.grad_enabled = (before,), bool(wanted), True
         attach(tensor, facts)
 
 
@@ -171,7 +170,7 @@ def replace_data(tensor: Any, data: Any) -> None:
     """`tensor.data = data`: the same tensor to autograd, with other contents."""
     before = facts_of(tensor)
     if not isinstance(data, torch.Tensor) or tensor.requires_grad > data.is_floating_point():
-        before.doubt()
+        before.forget_size()
         before.value, before.device, before.dtype_guessed = None, None, True
         return
     tensor.data = data.detach()

@@ -7,15 +7,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..call import Call
-from ..checks import data_setup
-from ..models import arrays
-from ..python import calls
-from ..registry import constructs, method, model
-from ..state import run
-from ..values import ANY_SIZE, MISSING, Unknown, first_unknown, is_int, is_unknown, settled
-from . import conversion, devices, dispatch, known_values, scalars, shapes
-from .facts import Facts, attach, facts_of
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import constructs, method, overlay
+from ..core.tensor_info import TensorInfo
+from ..core.values import ANY_SIZE, MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..interp import calls
+from . import arrays, conversion, devices, dispatch, known_values, scalars, shapes
+from .events import before_from_data
+from .facts import attach, facts_of
 
 LEGACY_TYPES = {
     "FloatTensor": torch.float32, "DoubleTensor": torch.float64, "HalfTensor": torch.float16,
@@ -36,12 +36,12 @@ class Survey:
 
     def __init__(self, data: Any) -> None:
         self.dtypes: set[Any] = set()
-        self.sources: list[Facts] = []
+        self.sources: list[TensorInfo] = []
         self.is_known = True
         self.sizes = self._sizes(data)
 
     def _sizes(self, data: Any) -> list[tuple[int, int]] | None:
-        data = settled(data)
+        data = resolve(data)
         if scalars.is_data(data):
             facts = facts_of(data)
             self.sources.append(facts)
@@ -55,20 +55,20 @@ class Survey:
             self.is_known = False
             self.sources += filter(None, [data.source])
         floating = torch.get_default_dtype()
-        self.dtypes.add({"int": torch.int64, "float": floating, "bool": torch.bool}.get(kind))
+        self.dtypes.add({"int": torch.int64, "float": floating, "bool": torch.bool}.get(kind or ""))
         return [] if kind in ("int", "float", "bool", "number") else None
 
     def _nested_sizes(self, data: Any) -> list[tuple[int, int]] | None:
         step = len(data) // SAMPLED_ROWS + 1
         is_plain = all(type(each) is not Unknown for each in data) if step > 1 else True
-        self.is_known &= is_plain and not run.is_open(data)
+        self.is_known &= is_plain and not ctx.is_incomplete(data)
         rows = [self._sizes(each) for each in data[::step]] or [[]]
         if any(row is None or len(row) != len(rows[0] or ()) for row in rows):
             return None
         inner = [next((p for p in dim if p[0] != p[1]), dim[0]) for dim in zip(*rows)]
         if any(len({p for p in dim if p[0] == p[1]}) > 1 for dim in zip(*rows)):
             return None
-        count = (len(data) or 1, 2 * len(data) + 2) if run.is_open(data) else (len(data),) * 2
+        count = (len(data) or 1, 2 * len(data) + 2) if ctx.is_incomplete(data) else (len(data),) * 2
         return [(count[0], count[1]), *inner]
 
     @property
@@ -93,11 +93,11 @@ def from_data(data: Any, dtype: Any, device: str | None, name: str = "tensor") -
     source = survey.sources[0] if survey.sources else None
     if survey.sizes is None:
         hidden = first_unknown(data)
-        made = Facts((), dtype, site=run.here(), name=name, call=run.call, device=device)
+        made = TensorInfo((), dtype, site=ctx.here(), name=name, call=ctx.call, device=device)
         made.parents = tuple(survey.sources[:1])
         dtype = data.dtype if dtype is None and is_unknown(data) else dtype
         return Unknown("tensor", hidden, dtype=dtype, device=device, source=made)
-    tensor = shapes.stand_in(survey.sizes, dtype, name=name, call=run.call, device=device)
+    tensor = shapes.stand_in(survey.sizes, dtype, name=name, call=ctx.call, device=device)
     facts = facts_of(tensor)
     facts.parents, facts.layout_guessed = tuple(survey.sources[:8]), False
     facts.bounds = source.known_bounds if source and len(survey.sources) == 1 else None
@@ -106,7 +106,7 @@ def from_data(data: Any, dtype: Any, device: str | None, name: str = "tensor") -
             try:
                 facts.value = torch.tensor(plain_data(data), dtype=tensor.dtype)
             except (TypeError, ValueError, RuntimeError, AttributeError):
-                facts.doubt()
+                facts.forget_size()
     return tensor
 
 
@@ -116,7 +116,7 @@ def _with_grad(tensor: Any, wanted: Any) -> Any:
     return calls.perform(Call(calls.Method(tensor, "requires_grad_", None), [wanted], {}))
 
 
-@model("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")
+@overlay("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")
 def _tensor(call: Call) -> Any:
     data, dtype = call.get(0, "data"), call.get(1, "dtype")
     device = devices.take_argument(call)
@@ -124,9 +124,9 @@ def _tensor(call: Call) -> Any:
         device = "cpu"
     elif call.get(2) is not None:
         device = devices.label(call.get(2))
-    elif device is MISSING and run.state(devices.Devices).chosen:
+    elif device is MISSING and ctx.state(devices.Devices).chosen:
         device = devices.default()
-    data_setup.check_conversion(data, call)
+    before_from_data.ask(data, call)
     dtype = {int: torch.int64, float: torch.float64, bool: torch.bool}.get(dtype, dtype)
     if isinstance(data, torch.Tensor):
         if call.name != "tensor":
@@ -147,7 +147,7 @@ def _legacy(call: Call, sizes_or_data: list[Any], dtype: Any, device: str | None
     elif call.more_args or shapes.is_loose(first):
         return Unknown("tensor", dtype=dtype, device=device)
     elif len(sizes_or_data) < 2 and not (is_int(first) or getattr(first, "kind", "") == "int"):
-        data_setup.check_conversion(first, call)
+        before_from_data.ask(first, call)
         return from_data(first, dtype, device, call.name)
     if not all(is_unknown(each) or (is_int(each) and each >= 0) for each in sizes_or_data):
         return Unknown("tensor", dtype=dtype, device=device)
@@ -173,8 +173,8 @@ def _new(call: Call) -> Any:
 
 def as_leaf(data: Any, leaf: Any, call: Call) -> Any:
     parent = facts_of(data)
-    known = {"site": call.site, "name": call.name, "call": call, "parents": (parent,)}
-    facts = parent.changed(**known, requires_grad=leaf.requires_grad, grad_guessed=False)
+    facts = parent.changed(site=call.site, name=call.name, call=call, parents=(parent,))
+    facts.requires_grad, facts.grad_guessed = leaf.requires_grad, False
     facts.value = facts.bounds = facts.stored = facts.layer = None
     return attach(leaf, facts)
 
@@ -183,17 +183,17 @@ def as_leaf(data: Any, leaf: Any, call: Call) -> Any:
 def _parameter(call: Call) -> Any:
     data, trains = call.get(0, "data"), call.get(1, "requires_grad", True)
     if not isinstance(data, torch.Tensor):
-        data = shapes.loosen(shapes.stand_in([ANY_SIZE], device=getattr(data, "device", None)))
+        data = shapes.forget_rank(shapes.stand_in([ANY_SIZE], device=getattr(data, "device", None)))
     wanted = is_unknown(trains) or bool(trains)
     if wanted and not (data.is_floating_point() or data.is_complex()):
         _with_grad(data.detach() if facts_of(data).dtype_guessed else data, True)
-        data = shapes.restated(data, shapes.pairs_of(data), torch.float32, dtype_guessed=True)
+        data = shapes.with_shape(data, shapes.pairs_of(data), torch.float32, dtype_guessed=True)
     parameter = as_leaf(data, nn.Parameter(data.detach(), wanted), call)
     facts_of(parameter).grad_guessed = is_unknown(trains)
     return parameter
 
 
-@model("torch.autograd.Variable")
+@overlay("torch.autograd.Variable")
 def _variable(call: Call) -> Any:
     data, trains = call.get(0, "data"), call.get(None, "requires_grad", call.get(1, default=False))
     if not isinstance(data, torch.Tensor):
@@ -206,5 +206,5 @@ def _variable(call: Call) -> Any:
 @constructs(torch.Size)
 def _size(call: Call) -> Any:
     sizes = call.get(0, default=())
-    known = isinstance(sizes, (list, tuple)) and not run.is_open(sizes)
+    known = isinstance(sizes, (list, tuple)) and not ctx.is_incomplete(sizes)
     return shapes.Shape(sizes) if known else Unknown("shape")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .facts import Facts, facts_of
+from ..core.tensor_info import TensorInfo
+from .facts import facts_of
 from .shapes import SIZE_NAMES
 
 
-def _facts(value: Any) -> Facts:
-    return value if isinstance(value, Facts) else facts_of(value)
+def _facts(value: Any) -> TensorInfo:
+    return value if isinstance(value, TensorInfo) else facts_of(value)
 
 
 def shape(value: Any) -> str:

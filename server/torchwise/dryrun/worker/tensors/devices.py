@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..checks import device_mismatch as mismatch
-from ..state import run
-from ..values import MISSING, is_int, is_unknown, settled
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import MISSING, is_int, is_unknown, resolve
 from . import causal_masks, names
+from .events import devices_differ
 from .facts import CONFUSED, facts_of
 
 
@@ -22,18 +22,18 @@ class Devices:
 
 
 def default() -> str | None:
-    devices = run.state(Devices)
+    devices = ctx.state(Devices)
     return devices.chosen[-1] if devices.chosen else devices.of_tensor_type
 
 
 def legacy_default() -> str | None:
     """For the few ways to make a tensor that `set_default_device` does not reach."""
-    return run.state(Devices).of_tensor_type
+    return ctx.state(Devices).of_tensor_type
 
 
 def label(device: Any) -> str | None:
     """None where it is not known. Which GPU is meant often depends on the rank, so all are one."""
-    device = settled(device)
+    device = resolve(device)
     if is_int(device):
         return gpu(device)
     if is_unknown(device):
@@ -41,20 +41,20 @@ def label(device: Any) -> str | None:
         return gpu(index) if device.prefix.startswith("cuda") else None
     if isinstance(device, torch.device):
         return device.type if device.type in ("cpu", "cuda", "mps") else None
-    kind, _, index = str(device).partition(":")
+    kind, _, number = str(device).partition(":")
     if kind == "cuda":
-        return gpu(int(index) if index.isdecimal() else 0)
+        return gpu(int(number) if number.isdecimal() else 0)
     return kind if kind in ("cpu", "mps") else None
 
 
 def gpu(index: Any) -> str:
     if is_int(index) or is_unknown(index):
-        run.state(Devices).gpus[index if is_int(index) else ("unknown", id(index))] = index
+        ctx.state(Devices).gpus[index if is_int(index) else ("unknown", id(index))] = index
     return "cuda"
 
 
 def may_use_several_gpus() -> bool:
-    return len(run.state(Devices).gpus) > 1
+    return len(ctx.state(Devices).gpus) > 1
 
 
 def take_argument(call: Call) -> Any:
@@ -89,5 +89,5 @@ def shared(call: Call, operands: list[Any], layer: Any) -> str | None:
     if len(known) < 2:
         return next(iter(known), None)
     if "cpu" in known:
-        mismatch.report(call, placed, layer)
+        devices_differ.ask(call, placed, layer)
     return CONFUSED

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..values import ANY_SIZE
+from ..core.values import ANY_SIZE
 from . import graph
 
 aten = torch.ops.aten

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..state import run
-from ..values import ANY_SIZE, Unknown, first_unknown, is_int, is_unknown, spread
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import ANY_SIZE, Unknown, first_unknown, is_int, is_unknown, spread
 from . import names, scalars, shapes, worlds
 from .facts import facts_of, tensors_in
 
@@ -18,7 +18,11 @@ MAX_ELEMENTS = 1 << 60  # torch's count overflows soon after
 
 def unknown_result(call: Call) -> Unknown:
     hidden = first_unknown(call.given)
-    result = Unknown(like=hidden) if hidden is not None else run.lost("operation", name=call.callee)
+    result = (
+        Unknown(like=hidden)
+        if hidden is not None
+        else ctx.unknown_because("operation", name=call.callee)
+    )
     if call.name in (*names.FACTORIES, *names.SAME_SHAPE, *names.JOINS, "stack"):
         result.kind = "tensor"
     parts = call.get(0) if call.name in (*names.JOINS, "stack") else None
@@ -60,7 +64,7 @@ def requested_sizes(call: Call) -> list[tuple[int, int]] | None:
     given = call.args[1:] or list(call.kwargs.values())
     sizes = spread(given)
     may_be_a_shape = len(given) == 1 and is_unknown(given[0]) and given[0].kind != "int"
-    if may_be_a_shape or call.more_args or run.is_open(sizes) or shapes.is_loose(sizes):
+    if may_be_a_shape or call.more_args or ctx.is_incomplete(sizes) or shapes.is_loose(sizes):
         return None
     sizes = [scalars.as_index(each) for each in sizes]
     if not sizes or not all(is_unknown(each) or is_int(each) for each in sizes):
@@ -83,7 +87,7 @@ def _joined_sizes(call: Call, operands: list[Any]) -> list[tuple[int, int]] | No
     columns = list(zip(*map(shapes.pairs_of, operands)))
     sizes = [next((pair for pair in column if pair[0] == pair[1]), column[0]) for column in columns]
     first, second = (sum(world) for world in zip(*columns[dim]))
-    whole = len(operands) == len(parts) and not run.is_open(parts)
+    whole = len(operands) == len(parts) and not ctx.is_incomplete(parts)
     sizes[dim] = (first, second) if whole else (first + ANY_SIZE[0], second + ANY_SIZE[1])
     return sizes
 
@@ -107,5 +111,5 @@ def despite_failure(call: Call, operands: list[Any], device: str | None) -> Any:
     if call.name not in names.RESHAPES and call.name not in names.LOSSES:
         facts.rank_guessed = any(each.rank_guessed for each in facts.parents)
         if any(each.other is not None for each in facts.parents):
-            shapes.loosen(result)
+            shapes.forget_rank(result)
     return result

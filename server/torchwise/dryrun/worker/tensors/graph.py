@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..sites import Site
-from ..state import run
+from ..core.context import ctx
+from ..core.sites import Site
+from .events import inference_tensor_saved
 from .facts import ATTRIBUTE
 
 next_sequence_number = torch._C._autograd._get_sequence_nr
@@ -33,10 +34,10 @@ class Graph:
 
 
 def save(tensor: Any) -> Any:
-    graph = run.state(Graph)
+    graph = ctx.state(Graph)
     if getattr(tensor.__dict__.get(ATTRIBUTE), "is_inference", False):
-        run.emit("inference-tensor-saved", tensor)
-    saved = Saved(tensor, tensor._version, run.here(), graph.autocast)
+        inference_tensor_saved.emit(tensor)
+    saved = Saved(tensor, tensor._version, ctx.here(), graph.autocast)
     graph.saved[next_sequence_number() - 1].append(saved)
     return None
 
@@ -49,7 +50,7 @@ def nodes(roots: Iterable[Any]) -> list[Any]:
             if following is not None and following not in seen:
                 seen.add(following)
                 queue.append(following)
-    run.spend(len(queue))
+    ctx.spend(len(queue))
     return queue
 
 
@@ -64,7 +65,7 @@ def holding_numbers(found: Iterable[Any]) -> list[int]:
 
 
 def saved_by(found: Iterable[Any]) -> Iterator[tuple[int, Saved]]:
-    saved = run.state(Graph).saved
+    saved = ctx.state(Graph).saved
     for node in found:
         number = node._sequence_nr()
         # A write into a view hides its own node inside this one, which is made just after it.

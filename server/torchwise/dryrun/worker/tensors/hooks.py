@@ -3,35 +3,47 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable
 
-Check = TypeVar("Check", bound=Callable[..., Any])
+from ..core.call import Call
 
-before_call: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)
-with_unknown_operand: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)
-after_failure: defaultdict[str, list[Callable[..., Any]]] = defaultdict(list)
+Inspection = Callable[[Call], None]
+Diagnosis = Callable[[Call, Exception], bool]
+
+before_call: defaultdict[str, list[Inspection]] = defaultdict(list)
+with_unknown_operand: defaultdict[str, list[Inspection]] = defaultdict(list)
+after_failure: defaultdict[str, list[Diagnosis]] = defaultdict(list)
+_last: set[Inspection] = set()
 
 
-def _signer(table: Any, names: Iterable[str]) -> Callable[[Check], Check]:
-    def sign_up(check: Check) -> Check:
+def before_op(
+    *names: str, unknown_operands: bool = False, last: bool = False
+) -> Callable[[Inspection], Inspection]:
+    """For faults that `meta` lets through. The check gets the call, and may repair it.
+
+    With `unknown_operands` it also gets calls that cannot be made, since an operand is unknown.
+    With `last` it sees the call as the other checks have repaired it.
+    """
+
+    def sign_up(check: Inspection) -> Inspection:
+        if last:
+            _last.add(check)
         for name in names:
-            table[name].append(check)
+            before_call[name].append(check)
+            before_call[name].sort(key=_last.__contains__)
+            if unknown_operands:
+                with_unknown_operand[name].append(check)
         return check
 
     return sign_up
 
 
-def inspects(*names: str) -> Callable[[Check], Check]:
-    """For faults that `meta` lets through. The check gets the call, and may repair it."""
-    return _signer(before_call, names)
-
-
-def watches(*names: str) -> Callable[[Check], Check]:
-    """Like `inspects`, but also for calls that have an unknown operand."""
-    return lambda check: inspects(*names)(_signer(with_unknown_operand, names)(check))
-
-
-def diagnoses(*names: str) -> Callable[[Check], Check]:
+def on_op_error(*names: str) -> Callable[[Diagnosis], Diagnosis]:
     """The check gets the call and its exception, and returns whether it reported the cause."""
-    return _signer(after_failure, names)
+
+    def sign_up(check: Diagnosis) -> Diagnosis:
+        for name in names:
+            after_failure[name].append(check)
+        return check
+
+    return sign_up

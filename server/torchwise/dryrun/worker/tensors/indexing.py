@@ -7,13 +7,12 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..checks import indices
-from ..models import arrays
-from ..python import items
-from ..state import run
-from ..values import Unknown, first_unknown, guessed_size, is_int, is_unknown, pair_of, settled
-from . import creation, fallbacks, ops, scalars, shapes
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import Unknown, first_unknown, guessed_size, is_int, is_unknown, pair_of, resolve
+from ..interp import items
+from . import arrays, creation, dispatch, fallbacks, ops, scalars, shapes
+from .events import may_index
 from .facts import facts_of, record_write
 from .worlds import Key
 
@@ -26,7 +25,7 @@ def row(tensor: Any, index: Any) -> Any:
 def dims_taken(part: Any) -> int:
     if part is None or part is Ellipsis or isinstance(part, bool):
         return 0
-    return part.dim() if isinstance(part, torch.Tensor) and part.dtype in indices.MASKS else 1
+    return part.dim() if isinstance(part, torch.Tensor) and part.dtype in dispatch.MASKS else 1
 
 
 def with_dims(tensor: Any, key: tuple[Any, ...]) -> list[tuple[Any, int]]:
@@ -40,7 +39,7 @@ def with_dims(tensor: Any, key: tuple[Any, ...]) -> list[tuple[Any, int]]:
 
 
 def _plain(part: Any) -> Any:
-    part = settled(part)
+    part = resolve(part)
     if isinstance(part, slice):
         return slice(*(scalars.as_index(each) for each in (part.start, part.stop, part.step)))
     if isinstance(part, arrays.Array):
@@ -75,7 +74,7 @@ def _prepared(call: Call) -> tuple[Any, ...] | None:
     """The key as real torch can take it, or None if the result's rank cannot be known."""
     tensor, key = call.args[:2]
     parts = tuple(map(_plain, key if isinstance(key, tuple) else (key,)))
-    if run.is_open(key) and isinstance(key, tuple):
+    if ctx.is_incomplete(key) and isinstance(key, tuple):
         return None
     sizes, prepared = shapes.pairs_of(tensor), []
     for part, dim in with_dims(tensor, parts):
@@ -106,7 +105,7 @@ def _is_made_up(key: Any) -> bool:
 def get(call: Call) -> Any:
     tensor, key = call.args
     prepared = _prepared(call)
-    if prepared is None or not indices.fits(call, prepared):
+    if prepared is None or not may_index.ask(call, prepared):
         facts = facts_of(tensor)
         result = fallbacks.unknown_result(call)
         result.kind, result.device = "tensor", facts.device
@@ -119,7 +118,7 @@ def get(call: Call) -> Any:
 def put(call: Call) -> None:
     tensor, key, value = call.args
     prepared = _prepared(call)
-    if prepared is not None and not indices.fits(call, prepared):
+    if prepared is not None and not may_index.ask(call, prepared):
         prepared = None
     if isinstance(value, (list, tuple, arrays.Array)):
         value = Unknown(source=facts_of(value) if isinstance(value, arrays.Array) else None)

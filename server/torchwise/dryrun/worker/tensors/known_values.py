@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..call import Call
+from ..core.call import Call
 from . import dispatch, names
 from .facts import facts_of, tensors_in
 

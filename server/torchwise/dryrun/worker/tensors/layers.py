@@ -9,15 +9,17 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..call import Call
-from ..checks import layer_inputs, layer_settings
-from ..python import calls, frames, natives
-from ..registry import method, words
-from ..sites import Site
-from ..state import run
-from ..values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, settled
+from ..core import frames
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method, words
+from ..core.sites import Site
+from ..core.tensor_info import TensorInfo
+from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..interp import calls, loops, natives
 from . import devices, modules, names, ops, recurrent, scalars, shapes, unknowns, worlds
-from .facts import Facts, attach, facts_of, has_facts
+from .events import is_built_from_data, layer_built, layer_refused, may_apply_layer
+from .facts import attach, facts_of, has_facts
 
 STEPS_PER_LAYER = 20
 RECURRENT_SETTINGS = "input_size hidden_size num_layers bias batch_first dropout bidirectional"
@@ -64,11 +66,11 @@ class Built:
         self.order = setting_names(kind)
         self.settings = {**dict(zip(self.order, call.args)), **call.kwargs}
         self.twin: Any = None  # the same layer with the second stand-ins, if it has any
-        self.caller_arguments = run.frame.argument_sites
-        arguments = run.frame.function.positional if run.frame.function else ()
-        values: dict[str, Any] = {name: run.frame.scope.names.get(name) for name in arguments}
+        self.caller_arguments = ctx.frame.argument_sites
+        arguments = ctx.frame.function.positional if ctx.frame.function else ()
+        values: dict[str, Any] = {name: ctx.frame.scope.names.get(name) for name in arguments}
         self.names = {value: name for name, value in values.items() if is_int(value) and value > 1}
-        self.statement = run.frame.site(run.frame.statement)
+        self.statement = ctx.frame.site(ctx.frame.statement)
         self.in_forward = bool(modules.stack())
 
     def site_of(self, setting: str) -> Site | None:
@@ -90,15 +92,15 @@ def _setting(name: str, value: Any, world: int) -> Any:
     if isinstance(value, nn.Module):
         built = modules.info(value).built
         return built.twin if world and built and built.twin is not None else value
-    if first_unknown(value) is None and not run.is_open(value):
+    if first_unknown(value) is None and not ctx.is_incomplete(value):
         return value
     if name in HARMLESS:
         return HARMLESS[name]
     if name in SHAPING:
-        if isinstance(value, (list, tuple)) and not run.is_open(value):
+        if isinstance(value, (list, tuple)) and not ctx.is_incomplete(value):
             return tuple(_setting(name, each, world) for each in value)
         return SHAPING[name][world]
-    if name in SIZE_SETTINGS and not run.is_open(value) and not shapes.is_loose(value):
+    if name in SIZE_SETTINGS and not ctx.is_incomplete(value) and not shapes.is_loose(value):
         return worlds.in_world(value, world)
     raise Undecided
 
@@ -118,14 +120,14 @@ def _construct(full: Call) -> Any:
         return nn.Module.__init__(layer)
     kind = kind if modules.is_interpreted(layer) else type(layer)
     call = full.without_receiver()
-    run.spend(STEPS_PER_LAYER)
-    run.layers_built += 1
-    if layer_settings.is_given_data(kind, call):
+    ctx.spend(STEPS_PER_LAYER)
+    loops.note_building()
+    if is_built_from_data.ask(kind, call):
         return Unknown()
     device = devices.take_argument(call)
     dtype_guessed = is_unknown(call.kwargs.get("dtype")) and call.kwargs.pop("dtype") is not None
     natives.list_iterators(call)
-    call.args = [scalars.as_sizes(settled(each)) for each in call.args]
+    call.args = [scalars.as_sizes(resolve(each)) for each in call.args]
     built = modules.info(layer).built = Built(kind, call)
     try:
         if call.hides_arguments:
@@ -136,25 +138,25 @@ def _construct(full: Call) -> Any:
         raise
     except Exception as error:
         if not isinstance(error, Undecided):
-            layer_settings.diagnose(kind, built, error)
-        return _as_hole(layer, call)
+            layer_refused.ask(kind, built, error)
+        return _as_unknown_module(layer, call)
     if repr(main) != repr(alt):
         built.twin = _twin(kind, *alt)
     describe_weights(layer, call, devices.default() if device is MISSING else device, dtype_guessed)
-    run.emit("layer-built", layer, call)
+    layer_built.emit(layer, call)
     return None
 
 
-def _as_hole(layer: Any, call: Call) -> Any:
-    lost = run.lost("argument", name=call.callee)
-    return modules.Hole(lost) if not modules.is_interpreted(layer) else lost
+def _as_unknown_module(layer: Any, call: Call) -> Any:
+    lost = ctx.unknown_because("argument", name=call.callee)
+    return modules.UnknownModule(lost) if not modules.is_interpreted(layer) else lost
 
 
 def _twin(kind: type, args: list[Any], kwargs: dict[str, Any]) -> Any:
     try:
         return kind(*args, **kwargs)
     except Exception:
-        return modules.Hole(Unknown())
+        return modules.UnknownModule(Unknown())
 
 
 def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = False) -> None:
@@ -164,7 +166,7 @@ def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = 
     for name, weight in (*layer.named_parameters(), *layer.named_buffers()):
         if nn.parameter.is_lazy(weight) or (has_facts(weight) and facts_of(weight).site):
             continue
-        facts = Facts(weight.shape, weight.dtype, site=call.site, name="weight", call=call)
+        facts = TensorInfo(weight.shape, weight.dtype, site=call.site, name="weight", call=call)
         facts.layer, facts.device, facts.requires_grad = layer, device, weight.requires_grad
         facts.dtype_guessed = dtype_guessed
         if twin is not None:
@@ -176,9 +178,9 @@ def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = 
 def _apply(full: Call) -> Any:
     layer, call = full.args[0], full.without_receiver()
     call.name = next(base for base in type(layer).__mro__ if "forward" in vars(base)).__name__
-    call.args = [settled(each) for each in call.args]
-    run.call = call
-    if isinstance(layer, modules.Hole):
+    call.args = [resolve(each) for each in call.args]
+    ctx.call = call
+    if isinstance(layer, modules.UnknownModule):
         return Unknown(like=layer._lost)
     if type(layer) in LOSS_FUNCTIONS:
         return _apply_loss(layer, call)
@@ -186,7 +188,7 @@ def _apply(full: Call) -> Any:
         return call.get(0, "input")
     if isinstance(layer, nn.modules.lazy.LazyModuleMixin) and layer.has_uninitialized_params():
         return _materialise(layer, full)
-    if not layer_inputs.fit(layer, call):
+    if not may_apply_layer.ask(layer, call):
         return _passed_through(layer, call)
     if isinstance(layer, nn.RNNBase):
         return recurrent.apply(layer, call)

@@ -6,12 +6,12 @@ from typing import Any
 
 from torch import nn
 
-from ..call import Call
-from ..python import calls, iteration
-from ..python.lazy import Listing
-from ..registry import method
-from ..state import run
-from ..values import Unknown, is_unknown
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method
+from ..core.values import Unknown, is_unknown
+from ..interp import calls, iteration
+from ..interp.lazy import Listing
 from . import conversion, modules
 
 
@@ -24,8 +24,8 @@ def _call(call: Call) -> Any:
 def _set(call: Call) -> Any:
     name = call.get(1, "name")
     if is_unknown(name):
-        run.open(vars(call.args[0]))
-        run.open(call.args[0])
+        ctx.mark_incomplete(vars(call.args[0]))
+        ctx.mark_incomplete(call.args[0])
     else:
         modules.set_attribute(call.args[0], name, call.get(2, "param"))
 
@@ -37,7 +37,7 @@ def _register_buffer(call: Call) -> Any:
         if is_unknown(value) and not is_unknown(name):
             vars(module)[name] = Unknown(like=value)
         else:
-            run.open(vars(module))
+            ctx.mark_incomplete(vars(module))
         return None
     call.args, call.kwargs = [module, name, value, call.get(3, "persistent", True) is not False], {}
     return calls.natively(call)

@@ -8,21 +8,29 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from ..call import Call
-from ..checks import wiring
-from ..python import attributes, calls, classes, frames, functions
-from ..registry import method
-from ..sites import Site
-from ..state import run
-from ..values import MISSING, Unknown, guessed_size, is_int, is_unknown, settled
+from ..core import frames
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method
+from ..core.sites import Site
+from ..core.values import MISSING, Unknown, guessed_size, is_int, is_unknown, resolve
+from ..interp import attributes, calls, classes, functions
 from . import conversion
+from .events import (
+    may_call_module,
+    may_set_on_module,
+    mode_is_a_tensor,
+    mode_set,
+    module_called,
+    module_returned,
+)
 from .facts import ATTRIBUTE, attach, facts_of, tensors_in
 
 if TYPE_CHECKING:
     from .layers import Built
 
 
-class Hole(nn.Module):
+class UnknownModule(nn.Module):
     """Takes the place of a layer that is not known."""
 
     def __init__(self, lost: Unknown) -> None:
@@ -55,17 +63,18 @@ class Info:
 class Modules:
     def __init__(self) -> None:
         self.known: dict[int, Info] = {}
+        self.stack: list[tuple[nn.Module, Call]] = []  # the calls under way, outermost first
 
 
 def info(module: Any) -> Info:
-    known = run.state(Modules).known
+    known = ctx.state(Modules).known
     if id(module) not in known:
         known[id(module)] = Info(module)
     return known[id(module)]
 
 
 def stack() -> list[tuple[Any, Call]]:
-    return run.module_calls
+    return ctx.state(Modules).stack
 
 
 def is_interpreted(module: Any) -> bool:
@@ -82,8 +91,8 @@ def is_whole(module: Any) -> bool:
     if not is_initialised(module):
         return False
     for each in module.modules():
-        hidden = isinstance(each, Hole) or classes.is_opaque(type(each))
-        if hidden or run.is_open(each) or run.has_escaped(each):
+        hidden = isinstance(each, UnknownModule) or classes.is_opaque(type(each))
+        if hidden or ctx.is_incomplete(each) or ctx.has_escaped(each):
             return False
         if any(is_unknown(part) and part.kind is None for part in vars(each).values()):
             return False
@@ -91,13 +100,14 @@ def is_whole(module: Any) -> bool:
 
 
 def call_module(module: Any, call: Call) -> Any:
-    if not wiring.can_be_called(module, call):
-        return run.lost("operation", name=call.callee)
-    calling = stack()
+    if not may_call_module.ask(module, call):
+        return ctx.unknown_because("operation", name=call.callee)
+    calling, enclosing = stack(), ctx.enclosing
     calling.append((module, call))
+    ctx.enclosing = enclosing or (call,)
     info(module).calls += 1
     try:
-        run.emit("module-call", module, call)
+        module_called.emit(module, call)
         for hook in _own_hooks(module._forward_pre_hooks):
             if calls.invoke(hook, module, tuple(call.args)) is not None:
                 call.args = [Unknown() for _ in call.args]
@@ -107,10 +117,11 @@ def call_module(module: Any, call: Call) -> Any:
         for hook in _own_hooks(module._forward_hooks):
             replaced = calls.invoke(hook, module, tuple(call.args), result)
             result = result if replaced is None else replaced
-        run.emit("module-return", module, call, result)
+        module_returned.emit(module, call, result)
         return result
     finally:
         calling.pop()
+        ctx.enclosing = enclosing
 
 
 def _own_hooks(hooks: dict[int, Any]) -> list[Any]:
@@ -124,9 +135,9 @@ def _own_hooks(hooks: dict[int, Any]) -> list[Any]:
 def setting(module: Any, name: str, value: Any) -> Any:
     """An attribute as the program may see it: a stand-in setting is unknown."""
     known = info(module)
-    if name == "training" and (known.mode_guessed or run.has_escaped(module)):
+    if name == "training" and (known.mode_guessed or ctx.has_escaped(module)):
         return Unknown("bool")
-    if isinstance(module, Hole) and not hasattr(nn.Module, name):
+    if isinstance(module, UnknownModule) and not hasattr(nn.Module, name):
         return Unknown()
     if known.built is None:
         return value
@@ -141,21 +152,21 @@ def setting(module: Any, name: str, value: Any) -> Any:
 
 def set_attribute(module: Any, name: str, value: Any) -> None:
     own = vars(module)
-    if not wiring.can_be_assigned(module, name, value):
+    if not may_set_on_module.ask(module, name, value):
         value = Unknown()
-    run.note_write(module, name, own.get(name, MISSING))
+    ctx.note_write(module, name, own.get(name, MISSING))
     if is_unknown(value) and name in own.get("_parameters", ()):
         parameter = own["_parameters"][name]
         return conversion.replace_data(parameter, value) if parameter is not None else None
     if is_unknown(value) and name in own.get("_modules", ()):
-        value = Hole(value)
+        value = UnknownModule(value)
     elif is_unknown(value):
         own.get("_buffers", {}).pop(name, None)
     try:
         nn.Module.__setattr__(module, name, value)
     except (TypeError, AttributeError, KeyError) as error:
         own[name] = frames.fail(error)
-    statement = run.frame.site(run.frame.statement)
+    statement = ctx.frame.site(ctx.frame.statement)
     info(module).stores[name] = statement
     if name in own and isinstance(value, torch.Tensor) and isinstance(statement.node, ast.Assign):
         facts_of(value).stored = statement, module
@@ -166,13 +177,13 @@ def set_mode(call: Call) -> Any:
     module = call.args[0]
     mode = call.name == "train" and call.get(1, "mode", True)
     if isinstance(mode, torch.Tensor):
-        wiring.report_train_argument(call)
+        mode_is_a_tensor.ask(call)
         return Unknown()
     if call.name == "eval" and attributes.overrides(module, "train"):
         return attributes.call_method(module, "train", False)
     vars(module)["training"] = is_unknown(mode) or bool(mode)
     info(module).mode_guessed, info(module).mode_set = is_unknown(mode), call
-    run.emit("mode-set", module, call)
+    mode_set.emit(module, call)
     for child in vars(module).get("_modules", {}).values():
         if child is not None:
             inner = call.redirected(attributes.get(child, "train"))
@@ -208,7 +219,7 @@ def entry_site(tensor: Any) -> Site | None:
     """The argument of the outermost model call that this tensor was computed from."""
     ancestors = {id(each) for each in facts_of(tensor).ancestors()}
     for _, call in stack()[:1]:
-        for given in map(settled, call.args):
+        for given in map(resolve, call.args):
             if hasattr(given, "__dict__") and id(vars(given).get(ATTRIBUTE)) in ancestors:
                 return call.site_of(given)
     return None

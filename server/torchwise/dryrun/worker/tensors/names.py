@@ -1,6 +1,6 @@
 """Groups of torch operations, by the names that the program calls them."""
 
-from ..registry import words
+from ..core.registry import words
 
 _ARITHMETIC = words(
     """add sub mul div truediv floordiv true_divide floor_divide mod remainder fmod pow rsub and or

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..state import run
-from ..values import Unknown, is_unknown, settled
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import Unknown, is_unknown, resolve
 from . import conversion
 
 MAX_DEPTH = 8
@@ -20,8 +20,8 @@ def mapped(
     value: Any, change: Callable[[Any], Any], other: Callable[[Any], Any], depth: int = MAX_DEPTH
 ) -> Any:
     """A copy of the containers, with `change` applied to tensors and `other` to all else."""
-    value = settled(value)
-    run.spend()
+    value = resolve(value)
+    ctx.spend()
     if isinstance(value, torch.Tensor):
         return change(value)
     if not isinstance(value, (dict, list, tuple)) or isinstance(value, torch.Size):
@@ -35,7 +35,7 @@ def mapped(
         result = rebuilt(value, dict(zip(value, changed)))
     else:
         result = changed if isinstance(value, list) else tuple.__new__(type(value), changed)
-    return run.open(result) if run.is_open(value) else result
+    return ctx.mark_incomplete(result) if ctx.is_incomplete(value) else result
 
 
 def rebuilt(mapping: dict[Any, Any], entries: dict[Any, Any]) -> Any:
@@ -50,7 +50,7 @@ def rebuilt(mapping: dict[Any, Any], entries: dict[Any, Any]) -> Any:
     return result
 
 
-def on_device(value: Any, device: str | None, other: Callable[[Any], Any] = settled) -> Any:
+def on_device(value: Any, device: str | None, other: Callable[[Any], Any] = resolve) -> Any:
     def move_unknown(each: Any) -> Any:
         if not is_unknown(each):
             return other(each)

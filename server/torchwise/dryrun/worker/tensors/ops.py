@@ -7,21 +7,22 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..python import natives
-from ..state import run
-from ..values import ANY_SIZE, MISSING, Raised, Undecided, Unknown, spread
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import ANY_SIZE, MISSING, Raised, Undecided, Unknown, spread
+from ..interp import natives
 from . import devices, dispatch, fallbacks, names, results, shapes, substitutes, worlds
+from .events import operation_done
 from .facts import facts_of, tensors_in
 from .hooks import after_failure, before_call
 
 STEPS_PER_OPERATION = 10
-DEEPEST_GUESS = 5  # dimensions, for a tensor whose rank is not known
+MAX_GUESSED_RANK = 5  # dimensions, for a tensor whose rank is not known
 
 
 def perform(call: Call, layer: Any = None, twin: Callable[..., Any] | None = None) -> Any:
     """`twin` is the same layer built with the second stand-ins."""
-    run.spend(STEPS_PER_OPERATION)
+    ctx.spend(STEPS_PER_OPERATION)
     natives.list_iterators(call)
     placed = devices.take_argument(call)
     extra = substitutes.Extra()
@@ -49,7 +50,7 @@ def perform(call: Call, layer: Any = None, twin: Callable[..., Any] | None = Non
     outcome.describe(result, written, twin)
     if call.name == "squeeze" and operands:
         result = _with_sizes_that_may_be_one(call, operands[0], result)
-    run.emit("operation", call, result)
+    operation_done.emit(call, result)
     return _as_python(result, operands, extra)
 
 
@@ -62,16 +63,16 @@ def _with_sizes_that_may_be_one(call: Call, given: Any, squeezed: Any) -> Any:
     if dim is None and given.shape[-1] == 1:  # scores or pooled features, for a whole batch
         facts_of(squeezed).rank_guessed |= given.dim() > 2
         return squeezed
-    return shapes.loosen(shapes.restated(squeezed, [ANY_SIZE], name=call.name, call=call))
+    return shapes.forget_rank(shapes.with_shape(squeezed, [ANY_SIZE], name=call.name, call=call))
 
 
 def _failed(
     call: Call, error: Exception, operands: list[Any], layer: Any, twin: Any, device: Any
 ) -> Any:
-    loose = [e for e in operands if facts_of(e).other is not None and e.dim() < DEEPEST_GUESS]
+    loose = [e for e in operands if facts_of(e).other is not None and e.dim() < MAX_GUESSED_RANK]
     if loose and worlds.shadow(twin or call.function, call.args, call.kwargs, worlds.OTHER):
         for each in loose:
-            call.replace(each, shapes.deepened(each))
+            call.replace(each, shapes.add_dim(each))
         return perform(call, layer, twin)
     if not isinstance(error, Undecided):
         for check in (*after_failure.get(call.name, ()), *after_failure["*"]):
@@ -81,7 +82,7 @@ def _failed(
         call.name, call.function = "reshape", torch.Tensor.reshape
         return perform(call)
     result = fallbacks.despite_failure(call, operands, device)
-    run.emit("operation", call, result)
+    operation_done.emit(call, result)
     return result
 
 
@@ -92,5 +93,5 @@ def _as_python(result: Any, operands: list[Any], extra: substitutes.Extra) -> An
         if not all(each.is_certain and not each.dtype_guessed for each in facts):
             return Unknown({bool: "bool", int: "int", float: "float"}[type(result)])
     if isinstance(result, tuple) and extra.count_differs:
-        return run.open(list(result))
+        return ctx.mark_incomplete(list(result))
     return result

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..state import run
-from ..values import MISSING, Unknown
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.values import MISSING, Unknown
 from . import conversion, ops, shapes
+from .events import gradient_missing
 from .facts import CONFUSED, facts_of, has_facts
 
 VIEWS = ("T", "mT", "H", "mH", "real", "imag", "data")
@@ -47,10 +48,10 @@ class Gradients:
 def _gradient(tensor: Any) -> Any:
     gradient = tensor.grad if tensor.is_leaf else None
     if gradient is None:
-        unsure = run.state(Gradients).hidden or facts_of(tensor).grad_guessed or run.probing
-        if unsure or run.has_escaped(tensor):
+        unsure = ctx.state(Gradients).hidden or facts_of(tensor).grad_guessed or ctx.probing
+        if unsure or ctx.has_escaped(tensor):
             return Unknown()
-        run.emit("no-gradient", tensor)
+        gradient_missing.emit(tensor)
     return gradient
 
 
@@ -63,7 +64,7 @@ def write(tensor: Any, name: str, value: Any) -> None:
         if tensor.is_leaf and value is None:
             tensor.grad = None
         else:
-            run.escape(tensor)
+            ctx.mark_escaped(tensor)
     elif not hasattr(torch.Tensor, name) and not name.startswith("_torchwise"):
         setattr(tensor, name, value)
 
@@ -74,5 +75,5 @@ def of_holder(holder: Any, value: Any) -> Any:
         known = [each for each in vars(holder).values() if isinstance(each, torch.Tensor)]
         like = next((each for each in known if has_facts(each) and each.shape == value.shape), None)
         if like is not None:
-            return shapes.restated(like, shapes.pairs_of(like), other=facts_of(like).other)
+            return shapes.with_shape(like, shapes.pairs_of(like), other=facts_of(like).other)
     return Unknown("shape") if isinstance(value, torch.Size) else value

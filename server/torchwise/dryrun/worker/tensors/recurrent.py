@@ -8,12 +8,18 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 
-from ..call import Call
-from ..checks import data_setup, device_mismatch, recurrent_state
-from ..registry import method, model
-from ..state import run
-from ..values import Unknown, is_unknown
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import method, overlay
+from ..core.values import Unknown, is_unknown
 from . import devices, graph, modules, shapes
+from .events import (
+    before_packing,
+    before_recurrent_state,
+    lengths_are_a_tensor,
+    operation_done,
+    parameters_flattened,
+)
 from .facts import attach, facts_of, tensors_in
 
 
@@ -44,7 +50,7 @@ def apply(layer: Any, call: Call) -> Any:
         batch = [sizes[batch_dim]] if len(sizes) == 3 else []
     expected = state_sizes(layer, batch)
     if state is not None and not is_unknown(state):
-        recurrent_state.check(layer, call, sequence, state, expected)
+        before_recurrent_state.ask(layer, call, sequence, state, expected)
     operands = [sequence, *tensors_in(state)]
     device = devices.shared(call, operands, layer)
     weights = list(layer.parameters())
@@ -59,7 +65,7 @@ def apply(layer: Any, call: Call) -> Any:
         )
         facts.requires_grad, facts.layout_guessed = tensor.requires_grad, False
         facts.dtype_guessed = facts_of(weights[0]).dtype_guessed
-        facts.autocast = run.state(graph.Graph).autocast
+        facts.autocast = ctx.state(graph.Graph).autocast
         facts.rank_guessed = facts_of(sequence).rank_guessed and len(sizes) < 3
         facts.strided_by = call.site if swapped and not tensor.is_contiguous() else None
         return attach(tensor, facts)
@@ -68,30 +74,30 @@ def apply(layer: Any, call: Call) -> Any:
     output = result([*sizes[:-1], width], swapped=layer.batch_first and len(sizes) == 3)
     states = [result(each) for each in expected]
     if facts_of(sequence).name == "unknown":
-        run.escape(output)  # it may be a `PackedSequence`, with other attributes
+        ctx.mark_escaped(output)  # it may be a `PackedSequence`, with other attributes
     if packed:
         output = tuple.__new__(PackedSequence, (output, *given[1:]))
     outcome = output, tuple(states) if isinstance(layer, nn.LSTM) else states[0]
-    run.emit("operation", call, outcome)
+    operation_done.emit(call, outcome)
     return outcome
 
 
 @method(nn.RNNBase, "flatten_parameters")
 def _flatten(call: Call) -> None:
-    run.emit("flatten-parameters", call.args[0])
+    parameters_flattened.emit(call.args[0])
 
 
-@model("torch.nn.utils.rnn.pack_padded_sequence")
+@overlay("torch.nn.utils.rnn.pack_padded_sequence")
 def _pack(call: Call) -> Any:
     padded, lengths = call.get(0, "input"), call.get(1, "lengths")
     if isinstance(lengths, torch.Tensor):
-        device_mismatch.check_lengths(lengths, call)
-    data_setup.check_sorted(lengths, call)
+        lengths_are_a_tensor.ask(lengths, call)
+    before_packing.ask(lengths, call)
     batch_first = call.get(2, "batch_first", False)
     if not isinstance(padded, torch.Tensor) or is_unknown(batch_first):
         return Unknown()
     if facts_of(padded).other is not None and padded.dim() < 3:
-        padded = shapes.deepened(padded)
+        padded = shapes.add_dim(padded)
     if padded.dim() < 2:
         return Unknown()
     sizes = shapes.pairs_of(padded)
@@ -101,7 +107,7 @@ def _pack(call: Call) -> Any:
     return tuple.__new__(PackedSequence, (data, steps, order, order))
 
 
-@model("torch.nn.utils.rnn.pad_packed_sequence")
+@overlay("torch.nn.utils.rnn.pad_packed_sequence")
 def _pad(call: Call) -> Any:
     packed, batch_first = call.get(0, "sequence"), call.get(1, "batch_first", False)
     if not isinstance(packed, PackedSequence) or is_unknown(batch_first):

@@ -1,4 +1,4 @@
-"""Works out the `Facts` of an operation's results from those of its operands."""
+"""Works out the `TensorInfo` of an operation's results from those of its operands."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..state import run
-from ..values import MISSING, is_int, is_unknown, spread
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.tensor_info import TensorInfo
+from ..core.values import MISSING, is_int, is_unknown, spread
 from . import bounds, dispatch, fallbacks, graph, known_values, names, shapes, substitutes, worlds
-from .facts import Facts, attach, facts_of, has_facts, record_write, tensors_in
+from .facts import attach, facts_of, has_facts, record_write, tensors_in
 
 
 class Outcome:
@@ -38,14 +39,14 @@ class Outcome:
             if alts is not MISSING:
                 worlds.compare(facts, alts and alts[index], others and others[index])
             if self.call.name in names.PRODUCTS and self._may_be_matrix():
-                facts.doubt()
-                shapes.loosen(attach(tensor, facts))
+                facts.forget_size()
+                shapes.forget_rank(attach(tensor, facts))
             if self.extra.has_stand_ins and self.call.name in names.SIZED:
                 self._doubt_quotients(facts)
             if dispatch.mode.made_up_number:
-                facts.doubt()
-            elif self.call.doubted_dim is not None:
-                facts.doubt(self.call.doubted_dim)
+                facts.forget_size()
+            elif self.call.unknown_dim is not None:
+                facts.forget_size(self.call.unknown_dim)
             self._share_memory(tensor, facts, is_written)
             facts.value = value[index] if value else None
             facts.stamp = len(facts.memory.writes)
@@ -55,7 +56,7 @@ class Outcome:
         """A vector on the right of a product takes a dimension away, which a matrix would not."""
         return any(each.rank_guessed and len(each.shape) == 1 for each in self.parents[1:])
 
-    def _doubt_quotients(self, facts: Facts) -> None:
+    def _doubt_quotients(self, facts: TensorInfo) -> None:
         """Unrelated unknowns share their stand-ins, so one divided by another looks known."""
         numbers = [size for each in self.call.given for size in spread([each])]
         is_measured = all(each.is_measured for each in numbers if is_unknown(each))
@@ -68,9 +69,9 @@ class Outcome:
         known |= {size for p in self.parents for dim, size in enumerate(p.shape) if p.is_sure(dim)}
         for dim, size in enumerate(facts.shape):
             if size not in known:
-                facts.doubt(dim)
+                facts.forget_size(dim)
 
-    def _doubt_remainder(self, facts: Facts, sizes: list[Any], is_measured: bool) -> None:
+    def _doubt_remainder(self, facts: TensorInfo, sizes: list[Any], is_measured: bool) -> None:
         """The `-1` of a reshape is known only if the known sizes alone account for it."""
         given = self.parents[0]
         whole = math.prod(size for dim, size in enumerate(given.shape) if given.is_sure(dim))
@@ -78,7 +79,7 @@ class Outcome:
         for dim, size in enumerate(sizes):
             if is_int(size) and size == -1:
                 if not is_measured or facts.shape[dim] * stated != whole:
-                    facts.doubt(dim)
+                    facts.forget_size(dim)
 
     def _other_worlds(self, results: list[Any], twin: Any) -> tuple[Any, Any]:
         """The results' `alt` and `other` shapes: `MISSING` if certain, None if not to be had."""
@@ -113,13 +114,13 @@ class Outcome:
             return [alt], [(shapes.BATCH[1], *alt)] if is_loose else None
         return None
 
-    def _facts(self, tensor: Any) -> Facts:
+    def _facts(self, tensor: Any) -> TensorInfo:
         call, parents, name = self.call, self.parents, self.call.name
-        facts = Facts(tensor.shape, tensor.dtype, site=call.site, name=name, call=call)
+        facts = TensorInfo(tensor.shape, tensor.dtype, site=call.site, name=name, call=call)
         facts.parents = (*parents, *self.extra.sources)
         facts.layer, facts.device = self.layer, self.device
         facts.requires_grad, facts.grad_enabled = tensor.requires_grad, torch.is_grad_enabled()
-        facts.autocast = run.state(graph.Graph).autocast and tensor.is_floating_point()
+        facts.autocast = ctx.state(graph.Graph).autocast and tensor.is_floating_point()
         weights = [] if self.layer is None else [facts_of(e) for e in self.layer.parameters()]
         for parent in parents:
             facts.rank_guessed |= parent.rank_guessed and name not in names.RESHAPES
@@ -138,7 +139,7 @@ class Outcome:
         self._describe_layout(tensor, facts)
         return facts
 
-    def _describe_layout(self, tensor: Any, facts: Facts) -> None:
+    def _describe_layout(self, tensor: Any, facts: TensorInfo) -> None:
         name, operands = self.call.name, self.operands
         is_pointwise = name in names.POINTWISE or (
             name in names.BROADCASTING and len(operands) == 1
@@ -154,7 +155,7 @@ class Outcome:
         elif name not in names.PRODUCTS and name not in ("Linear", "Embedding"):
             facts.layout_guessed |= not all(each.is_contiguous() for each in operands)
 
-    def _share_memory(self, tensor: Any, facts: Facts, is_written: bool) -> None:
+    def _share_memory(self, tensor: Any, facts: TensorInfo, is_written: bool) -> None:
         for operand, parent in zip(self.operands, self.parents):
             is_view = tensor._base is not None and (
                 tensor._base is operand or tensor._base is operand._base

@@ -6,40 +6,42 @@ from typing import Any
 
 import torch
 
-from ..checks import scalar_use
-from ..models import arrays
-from ..state import run
-from ..values import Unknown, is_int, num, settled
-from . import dispatch, shapes
-from .facts import Facts, facts_of
+from ..core.context import ctx
+from ..core.tensor_info import TensorInfo
+from ..core.values import Unknown, is_int, resolve, traced_int
+from . import arrays, dispatch, shapes
+from .events import is_no_scalar
+from .facts import facts_of
 
 
 def is_data(value: Any) -> bool:
     return isinstance(value, (torch.Tensor, arrays.Array))
 
 
-def kind_of(facts: Facts) -> str:
+def kind_of(facts: TensorInfo) -> str:
     name = str(facts.dtype)
     if facts.dtype_guessed:
         return "number"
     return "bool" if "bool" in name else "int" if "int" in name else "float"
 
 
-def left_torch(tensor: Any, name: str) -> Facts:
+def left_torch(tensor: Any, name: str) -> TensorInfo:
     """Facts for data that the program took out of a tensor, to find where a graph was cut."""
     parent = facts_of(tensor)
-    return Facts((), parent.dtype, site=run.here(), name=name, call=run.call, parents=(parent,))
+    return TensorInfo(
+        (), parent.dtype, site=ctx.here(), name=name, call=ctx.call, parents=(parent,)
+    )
 
 
 def item(tensor: Any, name: str = "item") -> Any:
     facts = facts_of(tensor)
-    if isinstance(tensor, torch.Tensor) and scalar_use.has_many_elements(tensor, name):
+    if isinstance(tensor, torch.Tensor) and is_no_scalar.ask(tensor, name):
         return Unknown("number")
     value = facts.known_value
     if value is not None and all(size == 1 for size in facts.shape):
         with dispatch.really():
             number = value.item()
-        return num(number, run.here()) if is_int(number) else number
+        return traced_int(number, ctx.here()) if is_int(number) else number
     return Unknown(kind_of(facts), source=left_torch(tensor, name))
 
 
@@ -56,16 +58,16 @@ def to_list(tensor: Any) -> Any:
     count = shapes.length(tensor)
     if is_int(count) and count <= 1024:
         return [Unknown(kind_of(facts), source=source) for _ in range(count)]
-    return run.open([Unknown(kind_of(facts), source=source)])
+    return ctx.mark_incomplete([Unknown(kind_of(facts), source=source)])
 
 
 def as_number(value: Any) -> Any:
-    return item(value, "float") if is_data(value) else settled(value)
+    return item(value, "float") if is_data(value) else resolve(value)
 
 
 def as_index(value: Any) -> Any:
     is_single = is_data(value) and all(size == 1 for size in value.shape)
-    return item(value) if is_single else Unknown() if is_data(value) else settled(value)
+    return item(value) if is_single else Unknown() if is_data(value) else resolve(value)
 
 
 def as_sizes(value: Any) -> Any:

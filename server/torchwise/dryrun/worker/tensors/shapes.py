@@ -7,11 +7,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from typing_extensions import Unpack
 
-from ..state import run
-from ..values import ANY_SIZE, Unknown, guessed_size, is_int, is_unknown, num, pair_of, settled
+from ..core.context import ctx
+from ..core.tensor_info import Known, TensorInfo
+from ..core.values import (
+    ANY_SIZE,
+    Unknown,
+    guessed_size,
+    is_int,
+    is_unknown,
+    pair_of,
+    resolve,
+    traced_int,
+)
 from . import graph
-from .facts import Facts, attach, facts_of
+from .events import shape_unpacking_failed, size_missing
+from .facts import attach, facts_of
 
 BATCH, HEIGHT, LENGTH = (6, 10), (224, 448), (40, 72)
 SIZE_NAMES = {BATCH: "B", HEIGHT: "H", LENGTH: "T", ANY_SIZE: "N"}
@@ -56,19 +68,19 @@ def shape_of(tensor: Any) -> Shape:
     return shape
 
 
-def _traced(facts: Facts, dim: int) -> Any:
+def _traced(facts: TensorInfo, dim: int) -> Any:
     size = facts.size(dim)
     if is_unknown(size):
         size.is_measured = True
         return size
-    return num(size, run.here(), (facts, dim))
+    return traced_int(size, ctx.here(), (facts, dim))
 
 
 def size_of(tensor: Any, dim: int) -> Any:
     facts = facts_of(tensor)
     if -len(facts.shape) <= dim < len(facts.shape):
         return _traced(facts, dim)
-    run.emit("size-missing", tensor, dim)
+    size_missing.emit(tensor, dim)
     return Unknown("int")
 
 
@@ -91,29 +103,28 @@ def unpacked(value: Any, count: int) -> Any:
         known = list(value)[-1:] if facts.other is not None and count else []
         return (*(Unknown("int") for _ in range(count - len(known))), *known)
     if count != len(value):
-        run.emit("unpack-mismatch", value.tensor, count)
+        shape_unpacking_failed.emit(value.tensor, count)
         return Unknown("shape")
     facts.other = None
     return tuple(value)
 
 
 def stand_in(
-    sizes: Sequence[Any], dtype: Any = None, inputs: Sequence[Any] = (), **known: Any
+    sizes: Sequence[Any], dtype: Any = None, inputs: Sequence[Any] = (), **known: Unpack[Known]
 ) -> Any:
     """A tensor whose `sizes` are ints, pairs of stand-ins or unknown values."""
     pairs = [size if isinstance(size, tuple) else distinct_pair(size) for size in sizes]
     shape, alt = (tuple(int(pair[world]) for pair in pairs) for world in (0, 1))
     tensor = graph.linked(shape, dtype or torch.float32, inputs)
     parents = tuple(facts_of(each) for each in inputs)
-    facts = Facts(shape, tensor.dtype, alt=alt, site=run.here(), parents=parents)
+    facts = TensorInfo(shape, tensor.dtype, alt=alt, site=ctx.here(), parents=parents)
     facts.requires_grad, facts.grad_enabled = tensor.requires_grad, torch.is_grad_enabled()
     facts.dtype_guessed = dtype is None or any(each.dtype_guessed for each in parents)
     facts.grad_guessed = any(each.grad_guessed for each in parents)
     facts.autocast = tensor.is_floating_point() and any(each.autocast for each in parents)
     facts.layout_guessed = True
     facts.device = parents[0].device if parents else None
-    facts.__dict__.update(known)
-    return attach(tensor, facts)
+    return attach(tensor, facts.changed(**known) if known else facts)
 
 
 def distinct_pair(size: Any) -> tuple[int, int]:
@@ -131,22 +142,22 @@ def pairs_of(tensor: Any) -> list[tuple[int, int]]:
     return [distinct_pair(facts.size(dim - rank)) for dim in range(rank)]
 
 
-def restated(tensor: Any, sizes: Sequence[Any], dtype: Any = None, **known: Any) -> Any:
+def with_shape(tensor: Any, sizes: Sequence[Any], dtype: Any = None, **known: Unpack[Known]) -> Any:
     """The same data under a corrected shape or dtype, so that the walk can go on."""
     facts = facts_of(tensor)
-    kept = {"rank_guessed": facts.rank_guessed, "name": "restated", "site": facts.site}
-    result = stand_in(sizes, dtype or tensor.dtype, [tensor], **{**kept, **known})
+    kept: Known = {"rank_guessed": facts.rank_guessed, "name": "with_shape", "site": facts.site}
+    result = stand_in(sizes, dtype or tensor.dtype, [tensor], **(kept | known))
     facts_of(result).bounds = facts.known_bounds
     return result
 
 
-def loosen(tensor: Any) -> Any:
+def forget_rank(tensor: Any) -> Any:
     facts = facts_of(tensor)
     facts.other, facts.rank_guessed = (BATCH[1], *facts.alt), True
     return tensor
 
 
-def deepened(tensor: Any) -> Any:
+def add_dim(tensor: Any) -> Any:
     """The guess of a rank was too low: the same tensor with one more dimension."""
     facts = facts_of(tensor)
     assert facts.other is not None
@@ -154,20 +165,20 @@ def deepened(tensor: Any) -> Any:
     fitting = [dim for dim in range(rank + 1) if other[:dim] + other[dim + 1 :] == facts.alt]
     sizes = list(zip(facts.shape, facts.alt)) if fitting else pairs_of(tensor)
     sizes.insert(max(fitting, default=min(rank - 1, 1)), LENGTH)
-    result = restated(tensor, sizes)
-    return loosen(result)
+    result = with_shape(tensor, sizes)
+    return forget_rank(result)
 
 
 def common(values: Sequence[Any]) -> Any:
     """One value that stands for any of these: what they do not share is unknown."""
-    first = settled(values[0])
+    first = resolve(values[0])
     if all(each is first for each in values) and not isinstance(first, (int, float, str)):
         return first
     if all(isinstance(each, torch.Tensor) and each.dim() == first.dim() for each in values):
         dims = zip(*map(pairs_of, values))
         sizes = [dim[0] if len(set(dim)) == 1 else (dim[0][0], 2 * dim[0][1] + 1) for dim in dims]
         return stand_in(sizes, first.dtype, [first], rank_guessed=facts_of(first).rank_guessed)
-    if type(first) in (tuple, list) and not run.is_open(first):
+    if type(first) in (tuple, list) and not ctx.is_incomplete(first):
         if all(type(each) is type(first) and len(each) == len(first) for each in values):
             return type(first)(common(column) for column in zip(*values))
     if all(map(is_int, values)):

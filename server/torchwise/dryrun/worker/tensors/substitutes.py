@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from ..call import Call
-from ..models import arrays
-from ..state import run
-from ..values import (
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.tensor_info import TensorInfo
+from ..core.values import (
     ANY_SIZE,
     MISSING,
     NUMBER_KINDS,
@@ -17,10 +17,10 @@ from ..values import (
     first_unknown,
     is_int,
     is_unknown,
-    settled,
+    resolve,
 )
-from . import fallbacks, graph, hooks, names, scalars, shapes, worlds
-from .facts import Facts, facts_of, tensors_in
+from . import arrays, fallbacks, graph, hooks, names, scalars, shapes, worlds
+from .facts import facts_of, tensors_in
 
 TAKES_ANY_NUMBER = names.BROADCASTING | {"fill_", "uniform_", "normal_", "leaky_relu", "full_like"}
 TAKES_A_LIST = names.JOINS | {"stack", "pad_sequence"}
@@ -36,18 +36,18 @@ class Extra:
         self.has_made_up_values = False
         self.dtype_guessed = False
         self.count_differs = False
-        self.sources: list[Facts] = []
+        self.sources: list[TensorInfo] = []
 
 
 def _is_hidden(value: Any) -> bool:
-    return first_unknown(value) is not None or run.is_open(value) or shapes.is_loose(value)
+    return first_unknown(value) is not None or ctx.is_incomplete(value) or shapes.is_loose(value)
 
 
 def _settle(value: Any) -> Any:
     if type(value) in (list, tuple) and any(map(is_unknown, value)):
-        items = type(value)(map(settled, value))
-        return run.open(items) if run.is_open(value) else items
-    return settled(value)
+        items = type(value)(map(resolve, value))
+        return ctx.mark_incomplete(items) if ctx.is_incomplete(value) else items
+    return resolve(value)
 
 
 def prepare(call: Call, extra: Extra) -> Any:
@@ -89,7 +89,7 @@ def _substitute(call: Call, key: int | str, value: Any, extra: Extra) -> Any:
         return 1 if value.kind == "int" else 1.0
     if is_unknown(value) and value.kind in NUMBER_KINDS and name in TAKES_ANY_NUMBER:
         return _any_number(call, value, extra)
-    if name in TAKES_A_LIST and key == 0 and run.is_open(value):
+    if name in TAKES_A_LIST and key == 0 and ctx.is_incomplete(value):
         extra.has_stand_ins = True
         return value if len(value) and first_unknown(value) is None else MISSING
     if _takes_size(name, key) and _is_size(call, value):
@@ -130,7 +130,7 @@ def _takes_size(name: str, key: int | str) -> bool:
 def _is_size(call: Call, value: Any) -> bool:
     """A lone unknown may be a whole shape, of a rank that is not known."""
     if not is_unknown(value):
-        flat = not run.is_open(value) and not shapes.is_loose(value)
+        flat = not ctx.is_incomplete(value) and not shapes.is_loose(value)
         return flat and isinstance(value, (list, tuple)) and not tensors_in(value)
     if value.kind in ("tensor", "shape", "str", "float", "bool"):
         return False
@@ -157,7 +157,7 @@ def _around_unknown(call: Call) -> Any:
         call.name, call.function = "add_", torch.Tensor.copy_ if not first.requires_grad else _add
         return MISSING
     if call.name == "masked_fill" and first is call.get(0):
-        return shapes.restated(first, shapes.pairs_of(first), other=facts_of(first).other)
+        return shapes.with_shape(first, shapes.pairs_of(first), other=facts_of(first).other)
     if call.name in names.BROADCASTING:
         sizes, _ = worlds.broadcast([facts_of(each) for each in operands])
         sizes = [(1, 2) if size == (1, 1) else size for size in sizes]
@@ -166,7 +166,7 @@ def _around_unknown(call: Call) -> Any:
         result = shapes.stand_in(sizes, dtype, operands, grad_guessed=True, name=call.name)
         facts_of(result).dtype_guessed = not compares
         facts_of(result).device = facts_of(first).device if first.dim() else None
-        return shapes.loosen(result)
+        return shapes.forget_rank(result)
     return fallbacks.despite_failure(call, operands, facts_of(first).device)
 
 
@@ -176,10 +176,10 @@ def _add(tensor: Any, other: Any) -> Any:
 
 def match_precision(call: Call, operands: list[Any]) -> None:
     """Autocast ignores `meta`, where half and full precision would then refuse to mix."""
-    if run.state(graph.Graph).autocast and not call.name.endswith("_"):
+    if ctx.state(graph.Graph).autocast and not call.name.endswith("_"):
         for tensor in operands:
             is_half = tensor.dtype in (torch.float16, torch.bfloat16)
             if is_half and any(each.dtype is torch.float32 for each in operands):
                 call.replace(
-                    tensor, shapes.restated(tensor, shapes.pairs_of(tensor), torch.float32)
+                    tensor, shapes.with_shape(tensor, shapes.pairs_of(tensor), torch.float32)
                 )

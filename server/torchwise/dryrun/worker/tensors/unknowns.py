@@ -9,15 +9,17 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..call import Call
-from ..checks import backward_graphs, state_dicts
-from ..models import arrays, builtin_functions
-from ..python import attributes, calls, classes, functions
-from ..registry import Modelled, words
-from ..state import run
-from ..values import ANY_SIZE, MISSING, Unknown, is_int, is_unknown
-from . import conversion, fallbacks, modules, properties, scalars, shapes
-from .facts import Facts, facts_of
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import OverlayObject, words
+from ..core.tensor_info import TensorInfo
+from ..core.values import ANY_SIZE, MISSING, Unknown, is_int, is_unknown
+from ..interp import attributes, calls, classes, functions, loops
+from ..interp.events import pure_callee_called, unknown_called
+from ..overlays.standard import builtin_functions
+from . import arrays, conversion, fallbacks, modules, properties, scalars, shapes
+from .events import backward_of_a_number, before_unknown_call, unknown_backward_done
+from .facts import facts_of
 
 KEEP_DTYPE = words(
     """detach clone contiguous squeeze unsqueeze permute transpose t view reshape flatten repeat
@@ -25,7 +27,7 @@ KEEP_DTYPE = words(
 )
 RETURN_TEXT = words("strip lstrip rstrip lower upper replace format join decode")
 # They look at what they are given and leave it as it is.
-ONLOOKERS = words(
+PURE_CALLEES = words(
     """print logging matplotlib wandb tensorboardX torch.utils.tensorboard sklearn seaborn pandas
     torchsummary torchinfo thop json csv warnings time datetime pprint torchvision.utils mlflow
     swanlab loguru visdom torchmetrics scipy cv2 PIL os shutil pickle yaml numpy"""
@@ -60,23 +62,23 @@ def _size(shape: Unknown, dim: int) -> Any:
 
 def call(call: Call) -> Any:
     callee = call.function
-    state_dicts.check_load_result(callee)
+    before_unknown_call.ask(callee)
     if callee.owner and not callee.name:
         result = _method(callee.owner[0], callee.owner[1], call)
         if result is not MISSING:
             return result
     given = call.given
     parts = callee.name.split(".")
-    if ONLOOKERS.isdisjoint(".".join(parts[:count]) for count in range(1, len(parts) + 1)):
+    if PURE_CALLEES.isdisjoint(".".join(parts[:count]) for count in range(1, len(parts) + 1)):
         for each in given:
-            hand_over(each)
-        run.emit("unknown-call", call)
+            escape(each)
+        unknown_called.emit(call)
     else:
-        run.emit("onlooker", callee.name, call)
+        pure_callee_called.emit(callee.name, call)
     result = Unknown(like=callee, name=callee.name and callee.name + "()")
     if callee.name:  # so that the methods of a logger are onlookers too
         result.name = callee.name
-        result.why = run.lost("not-followed", name=callee.name).why
+        result.why = ctx.unknown_because("not-followed", name=callee.name).why
     return result
 
 
@@ -86,43 +88,43 @@ def half_built(value: Any) -> None:
         nn.Module.__init__(value)
     builtin_functions.forget_attributes(value)
     if isinstance(value, nn.Module) and type(value).forward is not nn.Module.forward:
-        run.open(value)
+        ctx.mark_incomplete(value)
         for name in value._modules:
-            value._modules[name] = modules.Hole(Unknown())
+            value._modules[name] = modules.UnknownModule(Unknown())
 
 
-def hand_over(value: Any, depth: int = 2) -> None:
+def escape(value: Any, depth: int = 2) -> None:
     """Code that we cannot see may change, keep or call what it is given."""
     if isinstance(value, types.MethodType):
         value = value.__self__
     if isinstance(value, calls.Method):
         value = value.receiver
     if isinstance(value, (list, dict, set, deque)):
-        run.open(value)
+        ctx.mark_incomplete(value)
     if isinstance(value, (list, tuple, dict)):
         for each in list(value.values() if isinstance(value, dict) else value)[: 500 * depth]:
-            hand_over(each, depth - 1)
+            escape(each, depth - 1)
     elif scalars.is_data(value):
         facts = facts_of(value)
         facts.value = facts.bounds = None
-        run.escape(value)
+        ctx.mark_escaped(value)
     elif isinstance(value, nn.Module):
         if modules.is_initialised(value):
-            _hand_over_module(value)
-    elif isinstance(value, (torch.optim.Optimizer, Modelled, functions.Function)):
-        run.escape(value)
+            _escape_module(value)
+    elif isinstance(value, (torch.optim.Optimizer, OverlayObject, functions.Function)):
+        ctx.mark_escaped(value)
     elif hasattr(value, "optimizer") or classes.is_interpreted(type(value)):
-        run.escape(value)
+        ctx.mark_escaped(value)
         for each in attributes.own(value).values() if depth else ():
-            hand_over(each, depth - 1)
+            escape(each, depth - 1)
 
 
-def _hand_over_module(module: Any) -> None:
+def _escape_module(module: Any) -> None:
     for tensor in (*module.parameters(), *module.buffers()):
         facts = facts_of(tensor)
         facts.device, facts.dtype_guessed, facts.grad_guessed = None, True, True
     for each in module.modules():
-        run.escape(each)
+        ctx.mark_escaped(each)
 
 
 def _method(receiver: Unknown, name: str, call: Call) -> Any:
@@ -162,10 +164,10 @@ def _reshaped_to(receiver: Unknown, call: Call) -> list[Any] | None:
 
 def _backward(loss: Unknown, call: Call) -> None:
     if loss.kind == "float" and loss.source and loss.source.name == "item":
-        backward_graphs.report_number(loss.source, call)
-    run.training_rounds += 1
-    run.state(properties.Gradients).hidden = True
-    run.emit("unknown-backward", call)
+        backward_of_a_number.ask(loss.source, call)
+    loops.note_training()
+    ctx.state(properties.Gradients).hidden = True
+    unknown_backward_done.emit(call)
 
 
 def _moved(receiver: Unknown, call: Call) -> Unknown:
@@ -179,8 +181,15 @@ def _moved(receiver: Unknown, call: Call) -> Unknown:
     if dtype is not None or result.device != receiver.device:
         # A move keeps the dtype, and so the way back to where that came from.
         parents = (receiver.source,) if dtype is None and receiver.source else ()
-        origin = {"site": call.site, "name": call.name, "call": call, "parents": parents}
-        result.source = Facts((), result.dtype, device=result.device, **origin)
+        result.source = TensorInfo(
+            (),
+            result.dtype,
+            device=result.device,
+            site=call.site,
+            name=call.name,
+            call=call,
+            parents=parents,
+        )
     return result
 
 
@@ -201,7 +210,7 @@ def learn_size(value: Unknown, tensor: Any, dim: int) -> None:
         return
     rank = 0 if facts_of(tensor).rank_guessed else tensor.dim()
     for key, read in shape.parts.items():
-        if type(key) is tuple and key[0] == "item" and is_unknown(read):
+        if type(key) is tuple and key[0] == "item" and isinstance(read, Unknown):
             index, count = (*key[1:], rank)[:2]  # unpacking tells the rank
             if dim in (index, index - count):
-                read.became = size
+                read.binding = size

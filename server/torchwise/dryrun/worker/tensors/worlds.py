@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from torch.distributions import Distribution
 
-from ..state import run
-from ..values import is_unknown
+from ..core.context import ctx
+from ..core.tensor_info import Shape, TensorInfo
+from ..core.values import is_unknown
 from . import dispatch, shapes
-from .facts import Facts, Shape, facts_of, tensors_in
+from .facts import facts_of, tensors_in
 
 MAIN, ALT, OTHER = range(3)
 
@@ -44,7 +45,7 @@ def in_world(value: Any, world: int) -> Any:
         return slice(*(in_world(each, world) for each in (value.start, value.stop, value.step)))
     if type(value) in (list, tuple, shapes.Shape, Key):
         items = [in_world(each, world) for each in value]
-        if world != MAIN and run.is_open(value):
+        if world != MAIN and ctx.is_incomplete(value):
             items += items[-1:]
         return items if isinstance(value, list) else tuple(items)
     if type(value) is dict:
@@ -69,7 +70,7 @@ def _distribution_in_world(distribution: Distribution, world: int) -> Distributi
 def shadow(function: Callable[..., Any], args: Any, kwargs: Any, world: int) -> list[Shape] | None:
     """The shapes of the results in another world, or None if the operation fails there."""
     key = _memo_key(function, args, kwargs, world)
-    known = run.state(Shadows).known
+    known = ctx.state(Shadows).known
     if key is None:
         return _really_shadow(function, args, kwargs, world)
     if key not in known:
@@ -87,7 +88,7 @@ def _outline(value: Any) -> Any:
         facts = facts_of(value)
         return torch.Tensor, facts.alt, facts.other, value.dtype
     if isinstance(value, (list, tuple)):
-        return run.is_open(value), *(_outline(each) for each in value)
+        return ctx.is_incomplete(value), *(_outline(each) for each in value)
     if isinstance(value, slice):
         return slice, _outline((value.start, value.stop, value.step))
     return type(value), shapes.distinct_pair(value)[1]
@@ -114,13 +115,13 @@ def _really_shadow(function: Any, args: Any, kwargs: Any, world: int) -> list[Sh
         dispatch.mode.world = MAIN
 
 
-def compare(facts: Facts, alt: Shape | None, other: Shape | None) -> None:
+def compare(facts: TensorInfo, alt: Shape | None, other: Shape | None) -> None:
     """Fills in `alt` and `other` from the shapes that the other worlds gave."""
     rank = len(facts.shape)
     if alt is not None and len(alt) == rank:
         facts.alt = alt
     else:
-        facts.doubt()
+        facts.forget_size()
         facts.rank_guessed |= alt is not None
     if other is None:
         return
@@ -129,12 +130,12 @@ def compare(facts: Facts, alt: Shape | None, other: Shape | None) -> None:
         return
     differing = [dim for dim in range(-len(other), 0) if other[dim] != facts.shape[dim]]
     if len(other) < rank:
-        facts.doubt()
+        facts.forget_size()
     elif differing:
-        facts.doubt(*differing)
+        facts.forget_size(*differing)
 
 
-def broadcast(operands: list[Facts]) -> tuple[list[tuple[int, int]], bool]:
+def broadcast(operands: list[TensorInfo]) -> tuple[list[tuple[int, int]], bool]:
     """The sizes that broadcasting gives, trusting known ones, and whether the rank is open."""
     rank = max(len(each.shape) for each in operands)
     sizes = []

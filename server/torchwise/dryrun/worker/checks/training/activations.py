@@ -7,16 +7,17 @@ from typing import Any
 
 import torch
 
-from ... import findings
-from ...findings import edit, fix
-from ...registry import words
-from ...sites import Site
-from ...state import run, say
+from ...core import findings, syntax
+from ...core.codes import Code
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...core.registry import words
+from ...core.sites import Site
+from ...core.tensor_info import TensorInfo
+from ...core.values import is_int
 from ...tensors import graph, modules, names
-from ...tensors.facts import Facts, facts_of
-from ...tensors.hooks import watches
-from ...values import is_int
-from .. import syntax
+from ...tensors.facts import facts_of
+from ...tensors.hooks import before_op
 
 KEEPS_ORDER = words("contiguous clone float double half to type type_as cpu cuda restated")
 REARRANGES = KEEPS_ORDER | names.VIEWS | {"Flatten"}
@@ -35,7 +36,7 @@ SPELLINGS = {
 }
 
 
-def maker(facts: Facts, through: frozenset[str] = REARRANGES) -> Facts:
+def maker(facts: TensorInfo, through: frozenset[str] = REARRANGES) -> TensorInfo:
     """The operation that computed these numbers."""
     while facts.name in through and facts.parents:
         facts = facts.parents[0]
@@ -61,7 +62,7 @@ def _loss_layer(call: Any) -> Any:
     return stack[-1][0] if is_layer else None
 
 
-def _causes(call: Any, source: Facts, kind: str) -> list[Any]:
+def _causes(call: Any, source: TensorInfo, kind: str) -> list[Any]:
     said = say("loss.raw-here") if kind == "logits" else say("loss.applied-here", name=kind)
     places = [source.site, _built(source.layer)]
     if source.call and source.call.suffix:  # a member of a `Sequential`
@@ -71,7 +72,7 @@ def _causes(call: Any, source: Facts, kind: str) -> list[Any]:
     return causes
 
 
-def _removal(source: Facts, kind: str) -> Any:
+def _removal(source: TensorInfo, kind: str) -> Any:
     call: Any = source.call
     if call.suffix:
         change = edit("replace", _built(source.layer), "${torch.nn:Identity}()")
@@ -100,7 +101,7 @@ def _other_loss(call: Any, function: str) -> Any:
     return _renaming(call.site if layer is None else _built(layer), layer is not None, function)
 
 
-def _tell(code: str, key: str, call: Any, source: Facts, kind: str, *fixes: Any) -> None:
+def _tell(code: Code, key: str, call: Any, source: TensorInfo, kind: str, *fixes: Any) -> None:
     findings.report(
         code,
         "warning",
@@ -115,14 +116,14 @@ def _dim(call: Any, layer: Any) -> Any:
     return call.get(1, "dim") if layer is None else getattr(layer, "dim", None)
 
 
-def _axis(source: Facts) -> int | None:
+def _axis(source: TensorInfo) -> int | None:
     dim = _dim(source.call, source.layer)
     if not is_int(dim) or not source.shape or (source.rank_guessed and dim not in (0, -1)):
         return None
     return dim % len(source.shape)
 
 
-def _check_axis(call: Any, source: Facts, kind: str, classes: int) -> bool:
+def _check_axis(call: Any, source: TensorInfo, kind: str, classes: int) -> bool:
     """Whether a softmax was reported that runs along another dimension than the classes."""
     layer, axis = maker(source.parents[0], KEEPS_ORDER), _axis(source)
     if KINDS.get(layer.name) != "logits" or axis is None or len(source.shape) < 2:
@@ -158,7 +159,7 @@ def _class_count(call: Any) -> int:
     return shape[1] if len(shape) > 1 else 0
 
 
-@watches("cross_entropy")
+@before_op("cross_entropy", unknown_operands=True)
 def _cross_entropy(call: Any) -> None:
     kind, source = _given(call, REARRANGES | names.DROPOUTS | {"Dropout"})
     if kind == "softmax":
@@ -169,7 +170,7 @@ def _cross_entropy(call: Any) -> None:
         _check_axis(call, source, kind, _class_count(call))
 
 
-@watches("softmax", "log_softmax", "Softmax", "LogSoftmax")
+@before_op("softmax", "log_softmax", "Softmax", "LogSoftmax", unknown_operands=True)
 def _softmax(call: Any) -> None:
     kind, source = _given(call, KEEPS_ORDER)
     if kind != "softmax" or not source.shape:
@@ -179,7 +180,7 @@ def _softmax(call: Any) -> None:
         _tell("double-softmax", "loss.softmax-twice", call, source, kind, _removal(source, kind))
 
 
-@watches("argmax", "max")
+@before_op("argmax", "max", unknown_operands=True)
 def _prediction(call: Any) -> None:
     kind, source = _given(call, KEEPS_ORDER | {"detach", "data", "exp"})
     dim = call.get(1, "dim")
@@ -197,7 +198,7 @@ def _only_picks(call: Any) -> bool:
     return is_operand or (function is not None and "logsumexp" in syntax.names(function.node))
 
 
-@watches("nll_loss", "kl_div")
+@before_op("nll_loss", "kl_div", unknown_operands=True)
 def _needs_logarithms(call: Any) -> None:
     kind, source = _given(call)
     is_nll = call.name == "nll_loss"
@@ -219,7 +220,7 @@ def _needs_logarithms(call: Any) -> None:
         _tell("nll-input-not-log", "loss.not-log", call, source, kind, *fixes)
 
 
-@watches("binary_cross_entropy_with_logits", "sigmoid", "Sigmoid")
+@before_op("binary_cross_entropy_with_logits", "sigmoid", "Sigmoid", unknown_operands=True)
 def _takes_logits(call: Any) -> None:
     kind, source = _given(call)
     is_loss = call.name in names.LOSSES
@@ -231,11 +232,11 @@ def _takes_logits(call: Any) -> None:
     if is_loss:
         fixes = [switch, _removal(source, kind)]
     else:
-        fixes = [_removal(Facts((), None, call=call, layer=_loss_layer(call)), kind)]
+        fixes = [_removal(TensorInfo((), None, call=call, layer=_loss_layer(call)), kind)]
     _tell("double-sigmoid", "loss.sigmoid-twice", call, source, kind, *fixes)
 
 
-@watches("binary_cross_entropy")
+@before_op("binary_cross_entropy", unknown_operands=True)
 def _takes_probabilities(call: Any) -> None:
     kind, source = _given(call)
     with_logits = _other_loss(call, "binary_cross_entropy_with_logits") if source else None
@@ -243,7 +244,7 @@ def _takes_probabilities(call: Any) -> None:
         key = "loss.not-probability-raw" if kind == "logits" else "loss.not-probability"
         fixes = [with_logits] if kind == "logits" else []
         _tell("bce-input-not-probability", key, call, source, kind, *fixes)
-    elif source and run.state(graph.Graph).autocast is True and source.device == "cuda":
+    elif source and ctx.state(graph.Graph).autocast is True and source.device == "cuda":
         removal = _removal(source, kind) if kind == "sigmoid" else None
         both = removal and with_logits and [*with_logits["edits"], *removal["edits"]]
         findings.error(
@@ -254,7 +255,7 @@ def _takes_probabilities(call: Any) -> None:
         )
 
 
-@watches(*names.LOSSES)
+@before_op(*names.LOSSES, unknown_operands=True)
 def _one_class(call: Any) -> None:
     kind, source = _given(call)
     if not kind.endswith("softmax") or call.name == "cross_entropy":

@@ -8,12 +8,14 @@ from typing import Any
 
 from torch import nn
 
-from ...findings import edit, fix
-from ...state import on, run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...interp.events import item_appended, value_stored
+from ...overlays.events import state_dict_loaded, state_dict_taken, value_saved
 from ...tensors import modules
 from ...tensors.facts import facts_of, tensors_in
-from .. import syntax
-from . import telling
+from . import report
 from .trace import Moment, Trace, at_end, ids_of, note
 
 SNAPSHOT = re.compile(r"(?i)best|init|orig|snapshot|backup")
@@ -24,15 +26,15 @@ class Captures:
         self.by_facts: dict[int, Moment] = {}
 
 
-@on("state-dict")
+@state_dict_taken.listen
 def _capture(table: Any, module: Any, call: Any) -> None:
     entries = [facts_of(each) for each in tensors_in(table, 1)]
     moment = note("capture", call, subject=module, ids=ids_of(module.parameters()), detail=entries)
-    run.state(Captures).by_facts.update(dict.fromkeys(map(id, entries), moment))
+    ctx.state(Captures).by_facts.update(dict.fromkeys(map(id, entries), moment))
 
 
 def _note_use(value: Any, call: Any, target: Any, kind: str = "restore") -> None:
-    by_facts = run.state(Captures).by_facts
+    by_facts = ctx.state(Captures).by_facts
     for tensor in tensors_in(value)[:50]:
         facts = facts_of(tensor)
         for each in facts.ancestors(2):
@@ -41,12 +43,12 @@ def _note_use(value: Any, call: Any, target: Any, kind: str = "restore") -> None
                 return
 
 
-@on("state-dict-loaded")
+@state_dict_loaded.listen
 def _loaded(module: Any, given: Any, call: Any) -> None:
     _note_use(given, call, module)
 
 
-@on("saved")
+@value_saved.listen
 def _saved(value: Any, call: Any) -> None:
     _note_use(value, call, None)
 
@@ -84,16 +86,16 @@ def _outlives(trace: Trace, capture: Moment, loop: Any, steps: list[Moment]) -> 
     return len({each.rounds[loop] for each in inside}) > 1 or not is_renewed
 
 
-@on("append")
+@item_appended.listen
 def _collected(container: Any, value: Any, call: Any) -> None:
-    if run.active_loops and isinstance(value, dict):
+    if ctx.active_loops and isinstance(value, dict):
         _note_use(value, call, container, "collect")
 
 
-@on("store")
+@value_stored.listen
 def _named_best(site: Any, value: Any, holder: Any) -> None:
-    if run.active_loops and isinstance(value, nn.Module) and "best" in site.code.lower():
-        given = getattr(run.frame.statement, "value", None)
+    if ctx.active_loops and isinstance(value, nn.Module) and "best" in site.code.lower():
+        given = getattr(ctx.frame.statement, "value", None)
         if syntax.is_plain_name(given) and modules.is_initialised(value):
             note("best", None, site=site.at(given), subject=value, ids=ids_of(value.parameters()))
 
@@ -115,7 +117,7 @@ def _check_each_round(trace: Trace) -> None:
 
 def _report(capture: Moment, step: Moment, use: Moment | None) -> None:
     copied = edit("replace", capture.site, "${copy:deepcopy}($0)")
-    telling.warn(
+    report.warn(
         "state-dict-aliased",
         capture,
         say("weights.aliased", call=capture.site.quote),

@@ -7,17 +7,19 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...findings import edit, fix
-from ...state import on, say
+from ...core.context import say
+from ...core.findings import edit, fix
+from ...core.tensor_info import TensorInfo
 from ...tensors import describe, modules, names
-from ...tensors.facts import Facts, facts_of
-from . import telling
+from ...tensors.events import module_called
+from ...tensors.facts import facts_of
+from . import report
 from .trace import Moment, Trace, at_end, note
 
 REORDERS = (names.STRIDING - {"getitem"}) | names.RESHAPES | {"stack", "einsum", "rearrange"}
 
 
-def _batch_of(facts: Facts) -> Facts | None:
+def _batch_of(facts: TensorInfo) -> TensorInfo | None:
     """The collated batch whose first dimension this tensor still has in first place."""
     size = facts.shape[0]
     while facts.name != "collate":
@@ -37,7 +39,7 @@ def _setting_owner(layer: Any) -> Any:
     return layer if is_sequential and inner.batch_first is False else None
 
 
-@on("module-call")
+@module_called.listen
 def _check(layer: Any, call: Any) -> None:
     owner, given = _setting_owner(layer), call.get(0)
     built = modules.info(owner).built if owner is not None else None
@@ -59,9 +61,9 @@ def _report(trace: Trace) -> None:
         _tell(moment, moment.subject, *moment.detail)
 
 
-def _tell(moment: Moment, built: Any, facts: Facts, batch: Facts) -> None:
+def _tell(moment: Moment, built: Any, facts: TensorInfo, batch: TensorInfo) -> None:
     setting = edit("set-argument", built.call.site, "True", name="batch_first")
-    telling.warn(
+    report.warn(
         "batch-read-as-time",
         moment,
         say("loss.batch-as-time", name=moment.call.callee, shape=describe.shape(facts)),

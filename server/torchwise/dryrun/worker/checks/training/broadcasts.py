@@ -6,21 +6,22 @@ from typing import Any
 
 import torch
 
-from ... import findings
-from ...state import run, say
-from ...tensors import describe, modules, names, shapes
-from ...tensors.facts import Facts, facts_of
-from ...tensors.hooks import inspects
-from .. import losses, origins
+from ...core import findings
+from ...core.context import ctx, say
+from ...core.tensor_info import TensorInfo
+from ...tensors import describe, modules, names, origins, shapes
+from ...tensors.facts import facts_of
+from ...tensors.hooks import before_op
+from ..shape import losses
 from . import activations
 from .trace import Trace
 
-KEEPS_SHAPE = (names.POINTWISE | {"gt", "ge", "restated", "Sigmoid", "Tanh", "ReLU"}) - {"abs"}
+KEEPS_SHAPE = (names.POINTWISE | {"gt", "ge", "with_shape", "Sigmoid", "Tanh", "ReLU"}) - {"abs"}
 
 
 def _crosses(first: Any, second: Any) -> bool:
     """Whether they hold as many numbers in the same order, and yet broadcast to more."""
-    if any(facts_of(each).rank_guessed for each in (first, second)) or run.state(Trace).has_fault:
+    if any(facts_of(each).rank_guessed for each in (first, second)) or ctx.state(Trace).has_fault:
         return False
     left, right = shapes.pairs_of(first), shapes.pairs_of(second)
     filled = [[size for size in each if size != (1, 1)] for each in (left, right)]
@@ -52,23 +53,23 @@ def _report(call: Any, scores: Any, target: Any) -> None:
     )
 
 
-@inspects(*names.DISTANCE_LOSSES)
+@before_op(*names.DISTANCE_LOSSES)
 def _distance(call: Any) -> None:
     pair = losses.operands(call)
     if pair and not call.site.source.installed and _crosses(*pair):
         _report(call, *pair)
 
 
-def _is_prediction(facts: Facts) -> bool:
+def _is_prediction(facts: TensorInfo) -> bool:
     source = activations.maker(facts, KEEPS_SHAPE | {"squeeze"})
     return source.name == "Linear" or (source.name in ("argmax", "max") and _is_learnt(source))
 
 
-def _is_learnt(facts: Facts) -> bool:
+def _is_learnt(facts: TensorInfo) -> bool:
     return any(each.layer is not None or each.requires_grad for each in facts.ancestors(50))
 
 
-@inspects("sub", "eq")
+@before_op("sub", "eq")
 def _by_hand(call: Any) -> None:
     """A table of all pairs is asked for with `unsqueeze` or the like, close to where it is used."""
     pair = call.args[:2]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from ...findings import edit, fix
-from ...python.lazy import Listing
-from ...state import say
-from .. import syntax
-from . import telling, unseen
+from ...core import syntax
+from ...core.context import say
+from ...core.findings import edit, fix
+from ...interp.lazy import Listing
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, by_place
 
 KINDS = ("backward", "other-backward", "step", "clear")
@@ -39,7 +39,7 @@ def _report_used_up(clip: Moment) -> None:
         if isinstance(node, ast.Assign) and given.at(node.targets[0]).code == given.code
     ]
     made = made if len(made) == 1 else []
-    telling.warn(
+    report.warn(
         "clip-misplaced",
         clip,
         say("loop.clip-used-up", name=given.quote),
@@ -67,16 +67,16 @@ def _report_misplaced(trace: Trace, clip: Moment) -> None:
     passes = [each for each in near if each.kind == "backward"]
     steps = [each for each in near if each.kind == "step"]
     loop = clip.loops[-1]
-    if not passes or not steps or unseen.is_named(unseen.GRADIENT_WRITE, loop=loop):
+    if not passes or not steps or untraced_code.is_named(untraced_code.GRADIENT_WRITE, loop=loop):
         return
-    if unseen.may_call(".backward", loop=loop) or steps[-1].index < passes[0].index:
+    if untraced_code.may_call(".backward", loop=loop) or steps[-1].index < passes[0].index:
         return
     if clip.index < passes[-1].index:
         message = say("loop.clip-too-early")
-        fixes = [] if passes[-1].scaler else [telling.move(clip, "after", passes[-1])]
+        fixes = [] if passes[-1].scaler else [report.move(clip, "after", passes[-1])]
     elif clip.index > steps[-1].index and syntax.is_whole_statement(clip.site):
-        message, fixes = say("loop.clip-too-late"), [telling.move(clip, "before", steps[-1])]
+        message, fixes = say("loop.clip-too-late"), [report.move(clip, "before", steps[-1])]
     else:
         return  # it only measures the norm, or the gradients were wiped, which is told there
     causes = [(passes[-1].site, say("loop.computed-here")), (steps[-1].site, say("loop.step-here"))]
-    telling.warn("clip-misplaced", clip, message, causes=causes, fixes=fixes)
+    report.warn("clip-misplaced", clip, message, causes=causes, fixes=fixes)

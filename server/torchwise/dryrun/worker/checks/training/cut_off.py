@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...registry import words
-from ...state import say
+from ...core import syntax
+from ...core.context import say
+from ...core.registry import words
+from ...core.tensor_info import TensorInfo
 from ...tensors import modules, names
-from ...tensors.facts import Facts
-from .. import backward_graphs, syntax
-from . import telling, unseen
+from ..autograd import backward_graphs
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, by_place, ids_of
 
 LEAVES_TORCH = words("tensor Tensor FloatTensor numpy item tolist")
@@ -33,7 +34,9 @@ def _check(trace: Trace) -> None:
         for cut, feeds_layer in _cuts(backward.detail[0]):
             made = next((each for each in cut.ancestors() if _is_starved(each, starved)), None)
             if made and _is_accident(trace, cut, made, feeds_layer):
-                if not unseen.may_call(".backward") and not unseen.is_named(unseen.GRADIENT_WRITE):
+                if not untraced_code.may_call(".backward") and not untraced_code.is_named(
+                    untraced_code.GRADIENT_WRITE
+                ):
                     _report(backward, cut, made)
                 return
 
@@ -47,7 +50,7 @@ def _check_terms(trace: Trace) -> None:
                 # A running total that is only logged may be mixed in from an earlier round.
                 if cut.born > _last_backward_before(trace, backward):
                     causes, fixes = backward_graphs.explain_cut(cut)
-                    telling.warn(
+                    report.warn(
                         "parameter-cut-off",
                         backward,
                         say("weights.constant-term", cut=cut.name),
@@ -61,7 +64,7 @@ def _last_backward_before(trace: Trace, moment: Moment) -> int:
     return max((each.time for each in trace.of("backward") if each.index < moment.index), default=0)
 
 
-def _constant_terms(loss: Facts) -> Iterator[Facts]:
+def _constant_terms(loss: TensorInfo) -> Iterator[TensorInfo]:
     """The summands of a loss that have no graph."""
     queue = [loss]
     for facts in queue:
@@ -72,7 +75,7 @@ def _constant_terms(loss: Facts) -> Iterator[Facts]:
             queue += facts.parents[:1]
 
 
-def _cuts(loss: Facts) -> Iterator[tuple[Facts, bool]]:
+def _cuts(loss: TensorInfo) -> Iterator[tuple[TensorInfo, bool]]:
     """Each cut on the way to a loss's prediction, and whether a layer comes after it."""
     queue, seen = [(loss, False)], {id(loss)}
     for facts, feeds_layer in queue:
@@ -87,13 +90,13 @@ def _cuts(loss: Facts) -> Iterator[tuple[Facts, bool]]:
                 queue.append((parent, feeds_layer or (facts.layer is not None and not is_loss)))
 
 
-def _is_starved(facts: Facts, starved: set[int]) -> bool:
+def _is_starved(facts: TensorInfo, starved: set[int]) -> bool:
     if facts.layer is None or not facts.requires_grad:
         return False
     return not starved.isdisjoint(id(e) for e in facts.layer.parameters() if e.requires_grad)
 
 
-def _is_accident(trace: Trace, cut: Facts, made: Facts, feeds_layer: bool) -> bool:
+def _is_accident(trace: Trace, cut: TensorInfo, made: TensorInfo, feeds_layer: bool) -> bool:
     site: Any = cut.site
     if not feeds_layer or cut.name not in (*ACCIDENTS, "detach"):
         return False
@@ -111,10 +114,10 @@ def _is_accident(trace: Trace, cut: Facts, made: Facts, feeds_layer: bool) -> bo
     return made.layer.training and not is_pretrained
 
 
-def _report(backward: Moment, cut: Facts, made: Facts) -> None:
+def _report(backward: Moment, cut: TensorInfo, made: TensorInfo) -> None:
     causes, fixes = backward_graphs.explain_cut(cut)
     leaves_torch = cut.site and {"numpy", "tolist"} & syntax.names(syntax.statements(cut.site)[0])
-    telling.warn(
+    report.warn(
         "parameter-cut-off",
         backward,
         say("weights.cut-off", name=made.call.callee if made.call else made.name, cut=cut.name),

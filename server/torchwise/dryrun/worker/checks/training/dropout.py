@@ -7,11 +7,12 @@ from typing import Any
 
 from torch import nn
 
-from ...findings import edit, fix
-from ...state import on, run, say
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
 from ...tensors import modules, names
-from ...tensors.hooks import watches
-from . import forwards, modes, telling
+from ...tensors.events import module_called
+from ...tensors.hooks import before_op
+from . import forwards, modes, report
 from .trace import Trace, at_end, note
 
 ON_PURPOSE = re.compile(r"(?i:monte|bayes|uncertain|always)|MC|(\b|_)mc(\b|_)")
@@ -22,23 +23,23 @@ def _resting_owner(call: Any) -> Any:
     owner = call.receiver
     if not isinstance(owner, nn.Module) or vars(owner).get("training", True):
         return None
-    return None if ON_PURPOSE.search(type(owner).__name__) or run.has_escaped(owner) else owner
+    return None if ON_PURPOSE.search(type(owner).__name__) or ctx.has_escaped(owner) else owner
 
 
-@watches(*names.DROPOUTS)
+@before_op(*names.DROPOUTS, unknown_operands=True)
 def _function(call: Any) -> None:
     rate = call.get(1, "p", 0.5)
     is_told = len(call.args) > 2 or "training" in call.kwargs or "train" in call.kwargs
     if not is_told and isinstance(rate, float) and rate > 0 and _resting_owner(call) is not None:
-        note("dropout", call, detail=run.state(forwards.Forwards).current)
+        note("dropout", call, detail=ctx.state(forwards.Forwards).current)
 
 
-@on("module-call")
+@module_called.listen
 def _layer(layer: Any, call: Any) -> None:
     built = modules.info(layer).built if isinstance(layer, forwards.DROPOUTS) else None
     if built and built.in_forward and layer.training and layer.p > 0:
         if _resting_owner(built.call) is not None:
-            current = run.state(forwards.Forwards).current
+            current = ctx.state(forwards.Forwards).current
             note("dropout", built.call, site=built.call.site, subject=layer, detail=current)
 
 
@@ -62,7 +63,7 @@ def _check(trace: Trace) -> None:
             change = edit("replace", moment.site, f"$0.train({mode})")
         switch = modules.info(moment.call.receiver).mode_set
         key = "mode.dropout-function" if moment.subject is None else "mode.dropout-layer"
-        telling.warn(
+        report.warn(
             "dropout-always-on",
             moment,
             say(key, name=moment.call.callee),

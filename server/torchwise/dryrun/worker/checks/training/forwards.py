@@ -8,11 +8,15 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...registry import words
-from ...state import on, run
+from ...core.context import ctx
+from ...core.registry import words
+from ...core.tensor_info import Autograd, TensorInfo
+from ...interp.events import value_stored
+from ...overlays.events import state_dict_loaded
 from ...tensors import modules, names
-from ...tensors.facts import Facts, facts_of, tensors_in
-from ...tensors.hooks import watches
+from ...tensors.events import mode_set, module_called, module_returned
+from ...tensors.facts import facts_of, tensors_in
+from ...tensors.hooks import before_op
 from .trace import Trace, ids_of, note
 
 SCORING = names.LOSSES | words("argmax max topk eq gt ge round")
@@ -24,9 +28,9 @@ class Forward:
 
     def __init__(self, call: Any) -> None:
         self.inputs = call.given
-        self.outputs: list[Facts] = []
+        self.outputs: list[TensorInfo] = []
         self.has_grad = torch.is_grad_enabled()
-        self.grad_switch = run.grad_switch
+        self.grad_switch = ctx.state(Autograd).grad_switch
         self.is_training = True
         self.active: list[Any] = []  # layers that depend on the mode, and ran in training mode
         self.resting: list[Any] = []  # likewise, in evaluation mode
@@ -51,24 +55,24 @@ def depends_on_mode(layer: Any) -> bool:
 
 
 def note_mode(layer: Any) -> None:
-    forward = run.state(Forwards).current
-    if forward and not modules.info(layer).mode_guessed and not run.has_escaped(layer):
+    forward = ctx.state(Forwards).current
+    if forward and not modules.info(layer).mode_guessed and not ctx.has_escaped(layer):
         (forward.active if layer.training else forward.resting).append(layer)
 
 
-@on("module-call")
+@module_called.listen
 def _call(module: Any, call: Any) -> None:
     if len(modules.stack()) == 1:
-        run.state(Forwards).current = Forward(call)
+        ctx.state(Forwards).current = Forward(call)
     is_composite = type(module).__name__.startswith("Transformer")
     for layer in module.modules() if is_composite and modules.info(module).built else [module]:
         if depends_on_mode(layer):
             note_mode(layer)
 
 
-@on("module-return")
+@module_returned.listen
 def _return(module: Any, call: Any, result: Any) -> None:
-    state = run.state(Forwards)
+    state = ctx.state(Forwards)
     if len(modules.stack()) != 1 or state.current is None or not modules.is_initialised(module):
         return
     forward, ids = state.current, ids_of(module.parameters())
@@ -80,29 +84,29 @@ def _return(module: Any, call: Any, result: Any) -> None:
         note("forward", call, subject=module, ids=ids, detail=forward)
 
 
-@watches(*SCORING)
+@before_op(*SCORING, unknown_operands=True)
 def _score(call: Any) -> None:
-    by_output = run.state(Forwards).by_output
+    by_output = ctx.state(Forwards).by_output
     for tensor in tensors_in(call.args[:2], 1) if not modules.stack()[1:] else ():
         for facts in facts_of(tensor).ancestors(12):
             if id(facts) in by_output:
                 by_output[id(facts)].is_scored = True
 
 
-@on("store")
+@value_stored.listen
 def _note_loss(site: Any, value: Any, holder: Any) -> None:
     """A single number with a graph, given a name in a loop."""
-    if run.active_loops and isinstance(value, torch.Tensor) and value.requires_grad:
+    if ctx.active_loops and isinstance(value, torch.Tensor) and value.requires_grad:
         if not value.dim() and not modules.stack() and isinstance(site.node, ast.Name):
             if "loss" in site.node.id.lower() or facts_of(value).name in names.LOSSES:
                 note("loss", None, site=site, detail=[value])
 
 
-@on("mode-set")
+@mode_set.listen
 def _mode(module: Any, call: Any) -> None:
-    moments = run.state(Trace).moments
+    moments = ctx.state(Trace).moments
     last = moments[-1] if moments else None
-    if last and last.kind in ("train", "eval") and last.site == run.here():
+    if last and last.kind in ("train", "eval") and last.site == ctx.here():
         if id(module) in last.detail and module is not last.subject:
             return  # handed down by its parent
     if modules.is_initialised(module):
@@ -110,7 +114,7 @@ def _mode(module: Any, call: Any) -> None:
         note(kind, call, subject=module, detail=ids_of(module.modules()))
 
 
-@on("state-dict-loaded")
+@state_dict_loaded.listen
 def _loaded(module: Any, given: Any, call: Any) -> None:
     if modules.is_initialised(module):
         note("load", call, subject=module, ids=ids_of(module.parameters()))

@@ -7,15 +7,16 @@ from typing import Any
 
 from torch import nn
 
-from ... import findings
-from ...findings import edit, fix
-from ...python import functions
-from ...registry import words
-from ...sites import Site
-from ...state import on, run, say
+from ...core import findings, syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...core.registry import words
+from ...core.sites import Site
+from ...core.values import is_int
+from ...interp import functions
 from ...tensors import modules
-from ...values import is_int
-from .. import syntax, unregistered
+from ...tensors.events import module_called, module_returned
+from ..device import unregistered
 
 # With one of these at hand, the function may give the layer weights of its own choice.
 SETS_WEIGHTS = words(
@@ -29,24 +30,24 @@ class Fresh:
         self.told: set[int] = set()  # their parameters
 
 
-@on("module-call")
+@module_called.listen
 def _call(layer: Any, call: Any) -> None:
     info = modules.info(layer)
     made = info.created or (info.built and info.built.call)
     if made and made.enclosing and info.calls == 1 and not made.site.source.installed:
         if any(each is made.receiver for each, _ in modules.stack()[:-1]):
-            run.state(Fresh).used.setdefault(id(made.receiver), []).append((layer, made))
+            ctx.state(Fresh).used.setdefault(id(made.receiver), []).append((layer, made))
 
 
-@on("module-return")
+@module_returned.listen
 def _return(owner: Any, call: Any, result: Any) -> None:
-    state = run.state(Fresh)
+    state = ctx.state(Fresh)
     for layer, made in state.used.pop(id(owner), ()):
         weights = [each for each in layer.parameters() if each.requires_grad]
         function = syntax.function(made.site)
         if not weights or function is None or id(weights[0]) in state.told:
             continue
-        if not SETS_WEIGHTS.isdisjoint(syntax.names(function.node)) or run.has_escaped(layer):
+        if not SETS_WEIGHTS.isdisjoint(syntax.names(function.node)) or ctx.has_escaped(layer):
             continue
         if not _is_new(layer) or (_is_kept(owner, layer) and not _is_rebuilt(made.site, function)):
             continue

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...findings import edit, fix
-from ...sites import Site
-from ...state import run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...tensors import names
-from .. import syntax
-from . import telling, unseen
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, by_place, is_followed, optimized, records
 
 
@@ -17,7 +17,7 @@ from .trace import Moment, Trace, at_end, by_place, is_followed, optimized, reco
 def _check(trace: Trace) -> None:
     for record in filter(is_followed, records()):
         ids = optimized(record)
-        if any(map(run.has_escaped, _models_of(trace, ids))):
+        if any(map(ctx.has_escaped, _models_of(trace, ids))):
             continue
         story = [
             each
@@ -65,7 +65,7 @@ def _is_empty(story: list[Moment], step: Moment) -> bool:
 
 def _explain_empty(trace: Trace, story: list[Moment], step: Moment) -> None:
     loop = step.loops[-1]
-    if unseen.is_named(".grad", loop=loop) or unseen.may_call(".backward", loop=loop):
+    if untraced_code.is_named(".grad", loop=loop) or untraced_code.may_call(".backward", loop=loop):
         return
     earlier, later = _before(story, step, "backward"), _after(story, step, "backward")
     forwards = [each for each in trace.of("forward") if each.is_in_round_of(step)]
@@ -75,24 +75,24 @@ def _explain_empty(trace: Trace, story: list[Moment], step: Moment) -> None:
         first = next(
             each for each in story if each.kind == "backward" and each.is_in_round_of(step)
         )
-        telling.warn(
+        report.warn(
             "zero-grad-before-step",
             clear,
             say("loop.wiped", clear=clear.site.quote, step=step.site.quote),
             causes=[(earlier.site, say("loop.computed-here")), (step.site, say("loop.step-here"))],
-            fixes=[telling.move(clear, "before", first), telling.move(clear, "after", step)],
+            fixes=[report.move(clear, "before", first), report.move(clear, "after", step)],
         )
     elif later and later.is_in_round_of(step):
         if _before(story, step, "clear") or _after(story, later, "clear"):
-            telling.warn(
+            report.warn(
                 "step-without-backward",
                 step,
                 say("loop.step-too-early", step=step.site.quote),
                 causes=[(later.site, say("loop.computed-here"))],
-                fixes=[telling.move(step, "after", later)],
+                fixes=[report.move(step, "after", later)],
             )
-    elif forwards and not unseen.is_named(".backward", "backward", loop=step.loops[0]):
-        if not any(run.has_escaped(each) for moment in trace.of("loss") for each in moment.detail):
+    elif forwards and not untraced_code.is_named(".backward", "backward", loop=step.loops[0]):
+        if not any(ctx.has_escaped(each) for moment in trace.of("loss") for each in moment.detail):
             _report_no_backward(trace, step)
 
 
@@ -102,14 +102,14 @@ def _report_no_backward(trace: Trace, step: Moment) -> None:
         return
     loss = losses[-1]
     name = loss.site.code
-    is_usable = step.scaler is None and telling.is_visible(name, loss, step)
+    is_usable = step.scaler is None and report.is_visible(name, loss, step)
     clip = next((each for each in trace.of("clip") if loss.index < each.index < step.index), step)
-    telling.warn(
+    report.warn(
         "step-without-backward",
         step,
         say("loop.no-backward", step=step.site.quote),
         causes=[(loss.site, say("loop.loss-here"))],
-        fixes=[telling.insert(f"{name}.backward()", "before", clip.site) if is_usable else None],
+        fixes=[report.insert(f"{name}.backward()", "before", clip.site) if is_usable else None],
     )
 
 
@@ -125,9 +125,9 @@ def _check_cleared(trace: Trace, story: list[Moment], step: Moment) -> None:
     inside = [each for each in clears if each.is_inside(loop)]
     if (inside and not _miss_some(inside, backward, step)) or _is_rebuilt(trace, step, loop):
         return
-    if unseen.may_call(".zero_grad", loop=loop):
+    if untraced_code.may_call(".zero_grad", loop=loop):
         return
-    if unseen.is_named(unseen.GRADIENT_WRITE, loop=loop):
+    if untraced_code.is_named(untraced_code.GRADIENT_WRITE, loop=loop):
         return
     if any(each.is_inside(loop) for each in trace.of("other-step")):
         return  # an engine that we do not follow may clear them in its own step
@@ -138,10 +138,10 @@ def _check_cleared(trace: Trace, story: list[Moment], step: Moment) -> None:
     causes += [(each.site, say("loop.clears-others")) for each in others[-1:]]
     forwards = [each for each in trace.of("forward") if each.is_in_round_of(backward)]
     causes += [(each.site, say("loop.round-starts")) for each in forwards[:1]]
-    telling.warn(
+    report.warn(
         "missing-zero-grad",
         step,
-        say("loop.never-cleared", name=telling.owner(step)),
+        say("loop.never-cleared", name=report.owner(step)),
         causes=causes,
         fixes=[_clearing_fix(story, backward, step)],
     )
@@ -149,15 +149,15 @@ def _check_cleared(trace: Trace, story: list[Moment], step: Moment) -> None:
 
 def _clearing_fix(story: list[Moment], backward: Moment, step: Moment) -> Any:
     """Before the backward pass only where that wipes no gradient that the step needs."""
-    name = telling.owner(step)
+    name = report.owner(step)
     code = f"{name}.zero_grad()"
     if step.is_in_round_of(backward) and not step.conditions(backward.loops[-1]):
         first = next(e for e in story if e.kind == "backward" and e.is_in_round_of(backward))
         if first is not backward:
             return None
-        if telling.siblings(backward, step) and telling.is_visible(name, step, backward):
-            return telling.insert(code, "before", backward.site)
-    return telling.insert(code, "after", step.site)
+        if report.siblings(backward, step) and report.is_visible(name, step, backward):
+            return report.insert(code, "before", backward.site)
+    return report.insert(code, "after", step.site)
 
 
 def _miss_some(clears: list[Moment], backward: Moment, step: Moment) -> bool:
@@ -185,7 +185,7 @@ def _check_accumulation(story: list[Moment], step: Moment) -> None:
         if each.place == backward.place and each.index < step.index
         and (last_step is None or each.index > last_step.index)
     ]  # fmt: skip
-    if period is None or len(passes) < 2 or unseen.is_named(".grad", loop=loop):
+    if period is None or len(passes) < 2 or untraced_code.is_named(".grad", loop=loop):
         return
     clear = _after(story, passes[-2], "clear")
     if clear and clear.index < backward.index:
@@ -199,7 +199,7 @@ def _report_unscaled(backward: Moment, step: Moment, period: Site) -> None:
     given = backward.detail[0]
     loss = given.call.sites.get(0) if given.name == "scale" else backward.site.receiver
     divided = edit("replace", loss, f"$0 / {syntax.as_operand(period)}")
-    telling.warn(
+    report.warn(
         "accumulation-not-scaled",
         backward,
         say("loop.not-averaged", count=period.quote),
@@ -219,7 +219,7 @@ def _report_wiped_early(clear: Moment, step: Moment, period: Site) -> None:
     is_alone = syntax.is_whole_statement(clear.site)
     moved = edit("move-after", clear.site, anchor=step.site)
     title = say("loop.move-after", call=clear.site.quote, anchor=step.site.quote)
-    telling.warn(
+    report.warn(
         "zero-grad-before-step",
         clear,
         say("loop.wiped-early", clear=clear.site.quote, count=period.quote),
@@ -237,18 +237,18 @@ def _check_never_stepped(trace: Trace, record: Any, story: list[Moment]) -> None
     is_in_use = any(clear.shared_loop(each) for clear in clears for each in passes)
     if (steps or len(records()) > 1) and not is_in_use:
         return  # a spare optimizer, or a model that only passes gradients on
-    if unseen.may_call(".step") or unseen.is_named(".grad", loop=passes[0].loops[0]):
+    if untraced_code.may_call(".step") or untraced_code.is_named(".grad", loop=passes[0].loops[0]):
         return
     later = (e for e in passes if clears and e.index > clears[0].index) if steps else passes
     backward = next(iter(later), passes[0])
     built = next(each for each in trace.of("optimizer") if each.subject is record)
     named = clears[0] if clears else built
-    name = telling.owner(named) if clears else telling.assigned_name(built)
+    name = report.owner(named) if clears else report.assigned_name(built)
     in_round = [each for each in trace.of("backward", "clip") if each.is_in_round_of(backward)]
     last = in_round[-1]
-    is_usable = name and not steps and not backward.scaler and telling.is_visible(name, named, last)
-    pair = telling.siblings(last, backward)
-    telling.warn(
+    is_usable = name and not steps and not backward.scaler and report.is_visible(name, named, last)
+    pair = report.siblings(last, backward)
+    report.warn(
         "missing-step",
         backward,
         say("loop.never-stepped", name=name or record.call.callee),
@@ -261,7 +261,7 @@ def _check_never_stepped(trace: Trace, record: Any, story: list[Moment]) -> None
             (built.site, say("loop.optimizer-here")),
         ],
         fixes=[
-            telling.insert(f"{name}.step()", "after", pair[0] if pair else last.site)
+            report.insert(f"{name}.step()", "after", pair[0] if pair else last.site)
             if is_usable
             else None
         ],

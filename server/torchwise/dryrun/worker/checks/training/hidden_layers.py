@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from ...findings import edit, fix
-from ...python import attributes
-from ...state import run, say
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...interp import attributes
 from ...tensors import modules
 from ...tensors.facts import facts_of
-from .. import unregistered
-from ..unregistered import contents
-from . import telling, unseen
+from ..device import unregistered
+from ..device.unregistered import contents
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, ids_of, records
 
 COPIES = ("to", "cuda", "float", "double", "half", "type")
@@ -32,7 +32,7 @@ def _check(trace: Trace) -> None:
         if optimized and not moment.touches(optimized):
             continue  # a model that is not trained anyway
         for module in moment.subject.modules():
-            if not attributes.overrides(module, "parameters") and not run.has_escaped(module):
+            if not attributes.overrides(module, "parameters") and not ctx.has_escaped(module):
                 for name in modules.info(module).stores.keys() & vars(module).keys():
                     _check_attribute(moment, module, name, listed | optimized)
 
@@ -45,9 +45,9 @@ def _is_left_out(member: Any, known: frozenset[int], is_trained: bool) -> bool:
         weights = [each for each in member.parameters() if each.requires_grad]
     else:
         weights = [member] if isinstance(member, nn.Parameter) and member.requires_grad else []
-    if not weights or not known.isdisjoint(map(id, weights)) or any(map(run.has_escaped, weights)):
+    if not weights or not known.isdisjoint(map(id, weights)) or any(map(ctx.has_escaped, weights)):
         return False
-    reached = (each.subject.leaves for each in run.state(Trace).of("backward") if each.subject)
+    reached = (each.subject.leaves for each in ctx.state(Trace).of("backward") if each.subject)
     return not is_trained or any(not ids_of(weights).isdisjoint(map(id, e)) for e in reached)
 
 
@@ -62,7 +62,7 @@ def _check_attribute(moment: Moment, module: Any, name: str, known: frozenset[in
         if not isinstance(written.elts[0], ast.Call):
             return  # the usual way to keep a teacher or a parent out of the model
     members = [each for each in contents(value) if _is_left_out(each, known, bool(records()))]
-    if not members or unseen.may_call(".add_param_group", ".add_module"):
+    if not members or untraced_code.may_call(".add_param_group", ".add_module"):
         return
     holder = unregistered.Holder(value, site)
     if isinstance(members[0], nn.Module):
@@ -72,7 +72,7 @@ def _check_attribute(moment: Moment, module: Any, name: str, known: frozenset[in
         kind = "ParameterDict" if isinstance(value, dict) else "ParameterList"
         change = edit("replace", site.at(written), f"${{torch.nn:{kind}}}($0)")
         mend, made = fix(say("fix.use", code=f"nn.{kind}"), change), None
-    telling.warn(
+    report.warn(
         "unregistered-module",
         moment,
         say("weights.unregistered", name=name, kind=type(value).__name__),
@@ -85,11 +85,11 @@ def _check_attribute(moment: Moment, module: Any, name: str, known: frozenset[in
 def _check_tensor(moment: Moment, site: Any, name: str, value: Any, known: frozenset[int]) -> None:
     """`nn.Parameter(...).to(device)` is a plain copy; `requires_grad=True` registers nothing."""
     facts, written = facts_of(value), site.at(site.node.value)
-    if not value.requires_grad or not records() or id(value) in known or run.has_escaped(value):
+    if not value.requires_grad or not records() or id(value) in known or ctx.has_escaped(value):
         return
-    if id(facts) not in run.state(Trace).reached or facts.call is None or facts.call.enclosing:
+    if id(facts) not in ctx.state(Trace).reached or facts.call is None or facts.call.enclosing:
         return
-    if unseen.is_named(".grad") or facts.site is None or not site.holds(facts.site):
+    if untraced_code.is_named(".grad") or facts.site is None or not site.holds(facts.site):
         return
     inner = facts.call.args[0] if facts.name in COPIES else value
     if not inner.is_leaf or id(inner) in known:
@@ -101,4 +101,4 @@ def _check_tensor(moment: Moment, site: Any, name: str, value: Any, known: froze
         change = edit("replace", written, "${torch.nn:Parameter}($0)")
         mend = fix(say("fix.wrap-parameter"), change)
     message = say("weights.plain-tensor", name=name)
-    telling.warn("parameter-not-optimized", moment, message, site=site, fixes=[mend])
+    report.warn("parameter-not-optimized", moment, message, site=site, fixes=[mend])

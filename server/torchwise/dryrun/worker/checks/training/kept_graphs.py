@@ -7,26 +7,28 @@ from typing import Any
 
 import torch
 
-from ...findings import edit, fix
-from ...sites import Site
-from ...state import on, run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...core.sites import Site
+from ...core.tensor_info import TensorInfo
+from ...interp.events import item_appended, value_stored
 from ...tensors import modules
-from ...tensors.facts import Facts, facts_of
-from .. import syntax
-from . import cadence, modes, telling, unseen
+from ...tensors.facts import facts_of
+from . import loop_placement, modes, report, untraced_code
 from .trace import Moment, Trace, at_end, by_place, note
 
 
 def _has_graph(value: Any) -> bool:
     is_result = isinstance(value, torch.Tensor) and value.grad_fn is not None
-    return is_result and run.active_loops > 0 and not modules.stack()
+    return is_result and ctx.active_loops > 0 and not modules.stack()
 
 
-@on("store")
+@value_stored.listen
 def _total(site: Site, value: Any, holder: Any) -> None:
     if not _has_graph(value):
         return
-    statement = run.frame.statement
+    statement = ctx.frame.statement
     added = _summand(site.at(statement), site)
     if added and facts_of(value).parents:
         facts = facts_of(value)
@@ -53,7 +55,7 @@ def _is_carried(written: Site, target: Site) -> bool:
     return any(written.at(each).code == target.code for each in factors)
 
 
-@on("append")
+@item_appended.listen
 def _list(container: Any, value: Any, call: Any) -> None:
     name = call.site.receiver
     written = call.sites.get(1)
@@ -68,7 +70,7 @@ def _list(container: Any, value: Any, call: Any) -> None:
 
 
 class Kept:
-    def __init__(self, name: str, written: Site, whole: Facts, part: Facts) -> None:
+    def __init__(self, name: str, written: Site, whole: TensorInfo, part: TensorInfo) -> None:
         self.name = name
         self.written = written  # the expression that is added
         self.whole = whole
@@ -109,8 +111,8 @@ def _is_never_needed(trace: Trace, group: list[Moment], first: Moment, second: M
     if not sources.isdisjoint(spent) and not any(_retains(each) for each in own):
         # It has had its backward pass. The few losses of one step do no harm.
         is_long = any(loop in each.rounds for each in trace.of("step"))
-        is_long |= cadence.batch_loop(trace, first) is loop
-        return is_long and not run.has_escaped(first.subject)
+        is_long |= loop_placement.batch_loop(trace, first) is loop
+        return is_long and not ctx.has_escaped(first.subject)
     if any(id(each.detail.whole) in trace.reached for each in group):
         return False
     is_batched = loop.trains or any(
@@ -124,9 +126,9 @@ def _retains(backward: Moment) -> bool:
 
 
 def _may_be_differentiated(trace: Trace, moment: Moment) -> bool:
-    if trace.has_blind_backward(moment) or unseen.may_call(".backward", ".grad"):
+    if trace.has_blind_backward(moment) or untraced_code.may_call(".backward", ".grad"):
         return True
-    return run.has_escaped(moment.subject) or any(
+    return ctx.has_escaped(moment.subject) or any(
         each.index > moment.index for each in trace.of("gradients")
     )
 
@@ -137,7 +139,7 @@ def _report_kept(trace: Trace, moment: Moment) -> None:
     while isinstance(source.node, ast.BinOp):  # `loss * n`: the left side is the tensor, as a rule
         source = source.at(source.node.left)
     source = source if "loss" in source.code.lower() else kept.written
-    telling.warn(
+    report.warn(
         "graph-kept",
         moment,
         say("footprint.graph-kept", name=kept.name, value=source.quote),
@@ -153,7 +155,7 @@ def _report_kept(trace: Trace, moment: Moment) -> None:
 
 def _passing_calls(moment: Moment) -> list[Site]:
     """For a meter's `update`, the call that handed it the tensor."""
-    return [] if moment.loops[-1].frame is moment.stack[-1][0] else telling.callers(moment)[:1]
+    return [] if moment.loops[-1].frame is moment.stack[-1][0] else report.callers(moment)[:1]
 
 
 def _check_evaluation(trace: Trace, moment: Moment) -> None:
@@ -166,7 +168,7 @@ def _check_evaluation(trace: Trace, moment: Moment) -> None:
         return
     block = modes.evaluation_block(trace, moment)
     switch = modules.info(moment.subject).mode_set
-    telling.warn(
+    report.warn(
         "evaluation-with-grad",
         moment,
         say("footprint.evaluation", name=moment.call.callee),

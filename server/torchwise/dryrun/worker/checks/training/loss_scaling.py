@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...findings import edit, fix
-from ...state import run, say
-from . import telling, unseen
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, is_followed
 
 
 def _is_on(scaler: Any) -> bool:
-    return scaler is not None and scaler._enabled is not False and not run.has_escaped(scaler)
+    return scaler is not None and scaler._enabled is not False and not ctx.has_escaped(scaler)
 
 
 @at_end
@@ -44,40 +44,42 @@ def _check_step(trace: Trace, backward: Moment, since: list[Moment], step: Momen
     scale = _scaler_of(trace, backward)
     unscales = [e for e in since if e.kind == "unscale" and e.subject in (step.subject, None)]
     if _is_on(step.scaler) and backward.subject and not trace.of("scale"):
-        if not unseen.is_named(".scale"):
+        if not untraced_code.is_named(".scale"):
             _report_unscaled_loss(backward, step)
         return
     if _is_on(step.scaler) and loop and not _is_updated(trace, step):
         code = f"{(step.site.receiver or step.site).code}.update()"
         last = [each for each in trace.of("step") if each.is_in_round_of(step)][-1]
-        fixes = [telling.insert(code, "after", last.site)]
-        telling.warn("scaler-misuse", last, say("loop.never-updated", code=code), fixes=fixes)
+        fixes = [report.insert(code, "after", last.site)]
+        report.warn("scaler-misuse", last, say("loop.never-updated", code=code), fixes=fixes)
     if scale is None or not _is_on(scale.scaler):
         return
-    if unseen.is_named(".get_scale", unseen.GRADIENT_WRITE, loop=loop):
+    if untraced_code.is_named(".get_scale", untraced_code.GRADIENT_WRITE, loop=loop):
         return
     if step.scaler is None and not unscales:
-        if not unseen.may_call(".unscale_", ".update", loop=loop):
+        if not untraced_code.may_call(".unscale_", ".update", loop=loop):
             _report_plain_step(trace, scale, step)
         return
     clip = next((each for each in since if each.kind == "clip" and each.touches(step.ids)), None)
     if clip and not any(each.kind == "unscale" and each.index < clip.index for each in since):
-        if not unseen.may_call(".unscale_", loop=loop):
+        if not untraced_code.may_call(".unscale_", loop=loop):
             _report_scaled_clip(scale, clip, step, unscales)
 
 
 def _is_updated(trace: Trace, step: Moment) -> bool:
     loop = step.loops[-1]
     updates = (each for each in trace.of("update") if each.scaler is step.scaler)
-    return any(each.is_inside(loop) for each in updates) or unseen.may_call(".update", loop=loop)
+    return any(each.is_inside(loop) for each in updates) or untraced_code.may_call(
+        ".update", loop=loop
+    )
 
 
 def _report_unscaled_loss(backward: Moment, step: Moment) -> None:
     scaler = step.site.receiver
     assert scaler
     scaled = edit("replace", backward.site.receiver, f"{scaler.code}.scale($0)")
-    is_usable = telling.is_visible(scaler.code, step, backward)
-    telling.warn(
+    is_usable = report.is_visible(scaler.code, step, backward)
+    report.warn(
         "scaler-misuse",
         backward,
         say("loop.loss-not-scaled", step=step.site.quote),
@@ -87,13 +89,13 @@ def _report_unscaled_loss(backward: Moment, step: Moment) -> None:
 
 
 def _report_plain_step(trace: Trace, scale: Moment, step: Moment) -> None:
-    scaler = telling.owner(scale)
-    code = f"{scaler}.step({telling.owner(step)})"
+    scaler = report.owner(scale)
+    code = f"{scaler}.step({report.owner(step)})"
     edits = [edit("replace", step.site, code)]
     if not trace.of("update"):
         edits.append(edit("insert-after", step.site, f"{scaler}.update()"))
-    is_usable = telling.is_visible(scaler, scale, step)
-    telling.warn(
+    is_usable = report.is_visible(scaler, scale, step)
+    report.warn(
         "scaler-misuse",
         step,
         say("loop.step-not-scaled", step=step.site.quote),
@@ -103,12 +105,12 @@ def _report_plain_step(trace: Trace, scale: Moment, step: Moment) -> None:
 
 
 def _report_scaled_clip(scale: Moment, clip: Moment, step: Moment, late: list[Moment]) -> None:
-    scaler, optimizer = telling.owner(scale), telling.owner(step)
-    fixes = [telling.move(each, "before", clip) for each in late]
-    has_scaler = telling.is_visible(scaler, scale, clip)
-    if has_scaler and telling.is_visible(optimizer, step, clip) and not late:
-        fixes = [telling.insert(f"{scaler}.unscale_({optimizer})", "before", clip.site)]
-    telling.warn(
+    scaler, optimizer = report.owner(scale), report.owner(step)
+    fixes = [report.move(each, "before", clip) for each in late]
+    has_scaler = report.is_visible(scaler, scale, clip)
+    if has_scaler and report.is_visible(optimizer, step, clip) and not late:
+        fixes = [report.insert(f"{scaler}.unscale_({optimizer})", "before", clip.site)]
+    report.warn(
         "clip-scaled-gradients",
         clip,
         say("loop.clip-scaled"),
@@ -128,4 +130,4 @@ def _check_unscaled_once(trace: Trace) -> None:
         if is_repeat and first.subject is second.subject is step.subject and step.kind == "step":
             if _is_on(first.scaler) and first.subject is not None:
                 causes = [(step.site, say("loop.step-here"))]
-                telling.warn("scaler-misuse", first, say("loop.unscaled-twice"), causes=causes)
+                report.warn("scaler-misuse", first, say("loop.unscaled-twice"), causes=causes)

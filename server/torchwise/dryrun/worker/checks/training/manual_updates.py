@@ -7,18 +7,19 @@ from typing import Any
 
 import torch
 
-from ...state import on, run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...interp.events import value_stored
 from ...tensors.facts import facts_of
-from .. import syntax
-from . import telling, unseen
+from . import report, untraced_code
 from .trace import Trace, at_end, by_place, note
 
 
-@on("store")
+@value_stored.listen
 def _update(site: Any, value: Any, holder: Any) -> None:
     """`w -= rate * w.grad`, also through `.data`."""
-    statement = run.frame.statement
-    if not run.active_loops or not isinstance(statement, ast.AugAssign):
+    statement = ctx.frame.statement
+    if not ctx.active_loops or not isinstance(statement, ast.AugAssign):
         return
     is_data = getattr(site.node, "attr", "") == "data"
     weight = holder if is_data else value
@@ -39,16 +40,16 @@ def _check(trace: Trace) -> None:
         ]
         if not loop or not passes or loop in told:
             continue
-        if unseen.is_named(".zero_grad", unseen.GRADIENT_WRITE, loop=loop):
+        if untraced_code.is_named(".zero_grad", untraced_code.GRADIENT_WRITE, loop=loop):
             continue
         told.add(loop)
         updates = {e.site: e.detail for e in trace.of("update-by-hand") if e.is_in_round_of(first)}
         cleared = "\n".join(f"{name}.grad = None" for name in updates.values())
         is_plain = all(syntax.is_plain_name(site.node.target) for site in updates)
-        telling.warn(
+        report.warn(
             "missing-zero-grad",
             first,
             say("loop.never-cleared", name=first.detail),
             causes=[(passes[0].site, say("loop.added-here"))],
-            fixes=[telling.insert(cleared, "after", list(updates)[-1])] if is_plain else [],
+            fixes=[report.insert(cleared, "after", list(updates)[-1])] if is_plain else [],
         )

@@ -6,14 +6,14 @@ import ast
 import re
 from typing import Any
 
-from ...findings import edit, fix
-from ...sites import Site
-from ...state import run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...tensors import modules, names
 from ...tensors.facts import facts_of, tensors_in
-from ...tensors.hooks import watches
-from .. import syntax
-from . import forwards, telling, unseen
+from ...tensors.hooks import before_op
+from . import forwards, report, untraced_code
 from .trace import Moment, Trace, at_end, ids_of, records
 
 EVALUATES = re.compile(r"(?i)eval|test|valid|predict|infer|accuracy")
@@ -23,7 +23,7 @@ EVALUATES = re.compile(r"(?i)eval|test|valid|predict|infer|accuracy")
 def _check(trace: Trace) -> None:
     for moment in trace.of("forward"):
         forward = moment.detail
-        if not forward.outputs or run.has_escaped(moment.subject):
+        if not forward.outputs or ctx.has_escaped(moment.subject):
             continue
         if not forward.is_learnt_from(trace):
             if forward.is_training and forward.active:
@@ -67,7 +67,9 @@ def _check_evaluation(trace: Trace, moment: Moment) -> None:
     ]
     if not history or not _looks_like_evaluation(moment, history):
         return
-    if forward.has_grad and (trace.has_blind_backward(moment) or unseen.may_call(".backward")):
+    if forward.has_grad and (
+        trace.has_blind_backward(moment) or untraced_code.may_call(".backward")
+    ):
         return
     if forward.has_grad and not trace.of("backward") and trace.of("step"):
         return  # it is training that lacks its backward pass
@@ -79,17 +81,21 @@ def _check_evaluation(trace: Trace, moment: Moment) -> None:
     since = passes[-1].index if passes else -1
     if any(since < each.index < moment.index for each in _switches(trace, "train", layer)):
         return  # asked for just now
-    if is_sampled(trace, moment) or _repeats_batch(trace, moment) or unseen.may_call(".eval"):
+    if (
+        is_sampled(trace, moment)
+        or _repeats_batch(trace, moment)
+        or untraced_code.may_call(".eval")
+    ):
         return
     name, block = moment.call.callee, evaluation_block(trace, moment)
     function = syntax.function(moment.site)
-    telling.warn(
+    report.warn(
         "evaluation-in-train-mode",
         moment,
         say("mode.evaluated-in-training", name=name, layer=_kind(layer)),
         causes=[
             (forward.grad_switch if not forward.has_grad else None, say("mode.no-grad-only")),
-            *((each, say("mode.evaluation-called")) for each in telling.callers(moment)[:1]),
+            *((each, say("mode.evaluation-called")) for each in report.callers(moment)[:1]),
             (function, say("mode.no-eval-here")),
             (modules.info(layer).site, say("mode.layer-here")),
         ],
@@ -175,7 +181,7 @@ def _check_training(trace: Trace, moment: Moment) -> None:
             return
     else:
         return
-    if switch is None or unseen.may_call(".train"):
+    if switch is None or untraced_code.may_call(".train"):
         return
     name = _model_name(moment)
     early = _switches(trace, "train", model)[:1]
@@ -183,16 +189,16 @@ def _check_training(trace: Trace, moment: Moment) -> None:
     inner = moment.loops[moment.loops.index(loop) + 1 :] if loop else moment.loops
     anchor = next((e.node for e in inner if e.frame is moment.stack[-1][0]), moment.site.node)
     layer = (forward.resting or forward.active)[0]
-    telling.warn(
+    report.warn(
         "training-in-eval-mode",
         moment,
         say("mode.trained-in-evaluation", name=moment.call.callee, layer=_kind(layer)),
         causes=[
             (switch.site, say("mode.switched-here")),
             *((each.site, say("mode.train-too-early")) for each in early),
-            *((each, say("mode.evaluation-called")) for each in telling.callers(switch)[:1]),
+            *((each, say("mode.evaluation-called")) for each in report.callers(switch)[:1]),
         ],
-        fixes=[telling.insert(f"{name}.train()", "before", moment.site.at(anchor))] if name else [],
+        fixes=[report.insert(f"{name}.train()", "before", moment.site.at(anchor))] if name else [],
     )
 
 
@@ -212,7 +218,7 @@ def _periodic_switch(trace: Trace, moment: Moment, switches: list[Moment]) -> Mo
     return None
 
 
-@watches(*names.DROPOUTS)
+@before_op(*names.DROPOUTS, unknown_operands=True)
 def _functional_dropout(call: Any) -> None:
     """A module that passes on its own mode depends on it, as a layer does."""
     given = call.sites.get("training") or call.sites.get(2)

@@ -7,12 +7,12 @@ from typing import Any
 
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from ...findings import edit, fix
-from ...models import optimizers
-from ...python import classes
-from ...state import run, say
-from .. import syntax
-from . import telling, unseen
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...interp import classes
+from ...overlays.pytorch import optimizers
+from . import report, untraced_code
 from .trace import Moment, Trace, at_end, is_followed
 
 PER_BATCH = ("OneCycleLR", "CyclicLR")
@@ -24,7 +24,7 @@ def _check(trace: Trace) -> None:
     for built in trace.of("scheduler"):
         scheduler = built.subject
         record = optimizers.record_of(vars(scheduler).get("optimizer"))
-        if record is None or not is_followed(record) or run.has_escaped(scheduler):
+        if record is None or not is_followed(record) or ctx.has_escaped(scheduler):
             continue
         if trace.of("own-step", "other-step"):
             return
@@ -45,12 +45,12 @@ def _check_order(trace: Trace, first: Moment, steps: list[Moment]) -> None:
     later = [each for each in steps if each.is_in_round_of(first)]
     if later:
         updates = [e for e in trace.of("update") if e.is_in_round_of(later[-1])]
-        telling.warn(
+        report.warn(
             "scheduler-before-optimizer",
             first,
             say("loop.scheduler-too-early", call=first.site.quote, step=later[0].site.quote),
             causes=[(later[0].site, say("loop.step-here"))],
-            fixes=[telling.move(first, "after", (updates or later)[-1])],
+            fixes=[report.move(first, "after", (updates or later)[-1])],
         )
 
 
@@ -68,11 +68,13 @@ def _schedules(given: Any, optimizer: Any) -> bool:
 
 
 def _check_stepped(built: Moment, own: list[Moment], steps: list[Moment]) -> None:
-    if classes.is_interpreted(type(built.subject)) or unseen.may_call(unseen.SCHEDULER_STEP):
+    if classes.is_interpreted(type(built.subject)) or untraced_code.may_call(
+        untraced_code.SCHEDULER_STEP
+    ):
         return
     if own and own[0].index < steps[-1].index:
         return  # stages that are written out one after another
-    name, step = telling.assigned_name(built), steps[0]
+    name, step = report.assigned_name(built), steps[0]
     kind, fixes = type(built.subject).__name__, []
     loops = [each for each in step.loops if each not in built.rounds]
     if not loops or (own and len(step.loops) < 2 and loops[0].node not in _epoch_loops(step)):
@@ -84,11 +86,11 @@ def _check_stepped(built: Moment, own: list[Moment], steps: list[Moment]) -> Non
         moved = edit("move-after", own[0].site, anchor=last)
         fixes = [fix(say("loop.move-into-loop"), moved)]
     elif name and not own and kind != "ReduceLROnPlateau":
-        if is_per_batch and telling.is_visible(name, built, step):
-            fixes = [telling.insert(f"{name}.step()", "after", step.site)]
+        if is_per_batch and report.is_visible(name, built, step):
+            fixes = [report.insert(f"{name}.step()", "after", step.site)]
         elif is_at_hand and not is_per_batch:
-            fixes = [telling.insert(f"{name}.step()", "after", last)]
-    telling.warn(
+            fixes = [report.insert(f"{name}.step()", "after", last)]
+    report.warn(
         "scheduler-never-stepped",
         own[0] if own else built,
         say("loop.scheduler-outside" if own else "loop.scheduler-idle", name=name or kind),

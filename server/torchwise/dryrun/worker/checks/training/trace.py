@@ -7,14 +7,33 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from ...models import optimizers
-from ...python import classes
-from ...registry import words
-from ...sites import Site
-from ...state import on, run
-from ...tensors.facts import Facts, facts_of, tensors_in
-from ...values import is_unknown
-from .. import syntax
+from ...core import syntax
+from ...core.call import Call
+from ...core.codes import Code
+from ...core.context import ctx
+from ...core.events import code_skipped, fault_reported, program_ended
+from ...core.registry import words
+from ...core.sites import Site
+from ...core.tensor_info import TensorInfo
+from ...core.values import is_unknown
+from ...interp import classes
+from ...interp.events import function_entered, unknown_called
+from ...overlays.events import (
+    backward_done,
+    gradients_clipped,
+    gradients_taken,
+    gradients_unscaled,
+    gradients_zeroed,
+    loss_scaled,
+    optimizer_built,
+    optimizer_stepped,
+    scaler_updated,
+    scheduler_built,
+    scheduler_stepped,
+)
+from ...overlays.pytorch import optimizers
+from ...tensors.events import unknown_backward_done
+from ...tensors.facts import facts_of, tensors_in
 
 MAX_ANCESTORS = 200_000
 # Calls that we note even on an object that is not known.
@@ -24,23 +43,21 @@ TELLING_METHODS = words("zero_grad step backward update unscale_ set_epoch")
 class Moment:
     """Something that happened, with the calls and the rounds of loops that it happened in."""
 
-    subject: Any = None  # the optimizer's record, the scheduler, the model or the loader
-    scaler: Any = None
-    ids: frozenset[int] | None = None  # of the parameters concerned; None where not all are known
-    detail: Any = None
-
-    def __init__(self, kind: str, call: Any, **known: Any) -> None:
+    def __init__(self, kind: str, call: Any, site: Site) -> None:
         self.kind = kind
         self.call = call
-        self.site = run.here()
-        self.time = run.steps
-        self.index = len(run.state(Trace).moments)
-        self.is_own = not run.frame.source.installed
-        self.statement_key = run.frame.statement_key
-        frames = [each for each in run.frames() if each.statement is not None][::-1]
+        self.site = site
+        self.time = ctx.steps
+        self.index = len(ctx.state(Trace).moments)
+        self.is_own = not ctx.frame.source.installed
+        self.statement_key = ctx.frame.statement_key
+        frames = [each for each in ctx.frames() if each.statement is not None][::-1]
         self.stack = [(each, each.site(each.node)) for each in frames]
         self.rounds = {loop: loop.count for each in frames for loop in each.loops}
-        self.__dict__.update(known)
+        self.subject: Any = None  # the optimizer's record, the scheduler, the model or the loader
+        self.scaler: Any = None
+        self.ids: frozenset[int] | None = None  # of the parameters; None where not all are known
+        self.detail: Any = None
 
     @property
     def loops(self) -> list[Any]:
@@ -90,7 +107,7 @@ class Trace:
     @cached_property
     def reached(self) -> set[int]:
         """The facts of all that went into a loss. Ask only at the end."""
-        queue: list[Facts] = [
+        queue: list[TensorInfo] = [
             each for moment in self.of("backward", "gradients") for each in moment.detail
         ]
         seen = set(map(id, queue))
@@ -109,19 +126,29 @@ class Trace:
         )
 
 
-def note(kind: str, call: Any, **known: Any) -> Moment:
-    moment = Moment(kind, call, **known)
-    if not run.probing:
-        run.state(Trace).moments.append(moment)
+def note(
+    kind: str,
+    call: Call | None,
+    *,
+    site: Site | None = None,
+    subject: Any = None,
+    scaler: Any = None,
+    ids: frozenset[int] | None = None,
+    detail: Any = None,
+) -> Moment:
+    moment = Moment(kind, call, site or ctx.here())
+    moment.subject, moment.scaler, moment.ids, moment.detail = subject, scaler, ids, detail
+    if not ctx.probing:
+        ctx.state(Trace).moments.append(moment)
     return moment
 
 
 def at_end(check: Any) -> Any:
     """Runs a check on the finished trace. After an error, the trace is not the program's own."""
 
-    @on("end")
+    @program_ended.listen
     def listener() -> None:
-        trace = run.state(Trace)
+        trace = ctx.state(Trace)
         if trace.moments and not trace.has_fault:
             check(trace)
 
@@ -139,11 +166,11 @@ def optimized(record: Any) -> frozenset[int] | None:
 def is_followed(record: Any) -> bool:
     """Whether all that is done with this optimizer shows in the trace."""
     optimizer = record.optimizer
-    return not (run.has_escaped(optimizer) or classes.is_interpreted(type(optimizer)))
+    return not (ctx.has_escaped(optimizer) or classes.is_interpreted(type(optimizer)))
 
 
 def records() -> list[Any]:
-    return list(run.state(optimizers.Optimizers).known.values())
+    return list(ctx.state(optimizers.Optimizers).known.values())
 
 
 def by_place(moments: Iterable[Moment]) -> list[list[Moment]]:
@@ -153,84 +180,84 @@ def by_place(moments: Iterable[Moment]) -> list[list[Moment]]:
     return list(groups.values())
 
 
-@on("fault")
-def _fault(code: str) -> None:
-    run.state(Trace).has_fault = True
+@fault_reported.listen
+def _fault(code: Code) -> None:
+    ctx.state(Trace).has_fault = True
 
 
-@on("scale")
+@loss_scaled.listen
 def _scale(scaler: Any, scaled: Any) -> None:
-    run.state(Trace).scalers[id(facts_of(scaled))] = scaler
-    note("scale", run.call, scaler=scaler, detail=facts_of(scaled))
+    ctx.state(Trace).scalers[id(facts_of(scaled))] = scaler
+    note("scale", ctx.call, scaler=scaler, detail=facts_of(scaled))
 
 
-@on("backward")
+@backward_done.listen
 def _backward(record: Any) -> None:
-    scalers, loss = run.state(Trace).scalers, facts_of(record.loss)
+    scalers, loss = ctx.state(Trace).scalers, facts_of(record.loss)
     scaler = next((scalers[id(each)] for each in loss.ancestors(8) if id(each) in scalers), None)
     ids = ids_of(record.leaves) if record.is_whole else None
     losses = [facts_of(each) for each in tensors_in(record.call.get(0, "tensors"))]
     note("backward", record.call, subject=record, ids=ids, scaler=scaler, detail=losses)
 
 
-@on("unknown-backward")
+@unknown_backward_done.listen
 def _unknown_backward(call: Any) -> None:
     note("backward", call, detail=[facts_of(each) for each in tensors_in(call.args)])
 
 
-@on("gradients-taken")
+@gradients_taken.listen
 def _gradients(call: Any) -> None:
     note("gradients", call, detail=[facts_of(each) for each in tensors_in(call.get(0, "outputs"))])
 
 
-@on("optimizer-built")
+@optimizer_built.listen
 def _optimizer(record: Any) -> None:
     note("optimizer", record.call, subject=record)
 
 
-@on("step")
+@optimizer_stepped.listen
 def _step(record: Any, call: Any, scaler: Any) -> None:
     note("step", call, subject=record, ids=optimized(record), scaler=scaler)
 
 
-@on("zero-grad")
+@gradients_zeroed.listen
 def _zero_grad(parameters: list[Any], call: Any) -> None:
     record = optimizers.record_of(call.args[0])
     ids = optimized(record) if record else ids_of(parameters) or None
     note("clear", call, subject=record, ids=ids)
 
 
-@on("clip")
+@gradients_clipped.listen
 def _clip(parameters: list[Any], call: Any) -> None:
     note("clip", call, ids=ids_of(parameters) or None)
 
 
-@on("unscale")
+@gradients_unscaled.listen
 def _unscale(scaler: Any, record: Any, call: Any) -> None:
     note("unscale", call, subject=record, scaler=scaler)
 
 
-@on("scaler-update")
+@scaler_updated.listen
 def _update(scaler: Any, call: Any) -> None:
     note("update", call, scaler=scaler)
 
 
-@on("scheduler-built")
+@scheduler_built.listen
 def _scheduler(scheduler: Any, call: Any) -> None:
     note("scheduler", call, subject=scheduler)
 
 
-@on("scheduler-step")
+@scheduler_stepped.listen
 def _schedule(scheduler: Any, call: Any) -> None:
     note("schedule", call, subject=scheduler)
 
 
-@on("gap")
+@code_skipped.listen
 def _gap() -> None:
     note("gap", None)
 
 
-@on("unknown-call")
+@unknown_called.listen
 def _unknown_call(call: Any) -> None:
     owner = call.function.owner if is_unknown(call.function) else None
     if owner and owner[1] == "backward" and not call.args:
@@ -239,7 +266,7 @@ def _unknown_call(call: Any) -> None:
         note("other-" + owner[1], call)
 
 
-@on("enter")
+@function_entered.listen
 def _own_step(frame: Any) -> None:
     """The program's own optimizers and schedulers."""
     if frame.function.__name__ == "step" and frame.function.owner is not None:

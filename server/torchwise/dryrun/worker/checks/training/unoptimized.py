@@ -6,16 +6,18 @@ from typing import Any
 
 from torch import nn
 
-from ...findings import edit, fix
-from ...state import on, run, say
+from ...core import syntax
+from ...core.context import ctx, say
+from ...core.findings import edit, fix
+from ...overlays.events import module_copied, optimizer_built
 from ...tensors import modules
+from ...tensors.events import layer_built
 from ...tensors.facts import facts_of
-from .. import syntax
-from . import fresh_layers, telling, unseen
+from . import fresh_layers, report, untraced_code
 from .trace import Moment, Trace, at_end, by_place, ids_of, is_followed, note, records
 
 
-@on("module-copied")
+@module_copied.listen
 def _copied(original: Any, twin: Any) -> None:
     if twin._parameters:
         note("copy", None, ids=ids_of(twin._parameters.values()))
@@ -28,13 +30,13 @@ def _check(trace: Trace) -> None:
     used = [each.subject for each in trace.of("step")]
     used += [each for each in records() if not is_followed(each)]
     known = ids_of(p for each in used for p in each.parameters)
-    known |= run.state(fresh_layers.Fresh).told
+    known |= ctx.state(fresh_layers.Fresh).told
     for step, *_ in by_place(trace.of("step")):
         passes = [e for e in trace.of("backward") if e.index < step.index and e.subject]
         if not passes or not is_followed(step.subject):
             continue
         leaves = [each for each in passes[-1].subject.leaves if isinstance(each, nn.Parameter)]
-        left_out = [each for each in leaves if id(each) not in known and not run.has_escaped(each)]
+        left_out = [each for each in leaves if id(each) not in known and not ctx.has_escaped(each)]
         if left_out:
             _check_step(trace, step, passes[-1], left_out)
 
@@ -42,7 +44,11 @@ def _check(trace: Trace) -> None:
 def _check_step(trace: Trace, step: Moment, backward: Moment, left_out: list[Any]) -> None:
     built = next(each for each in trace.of("optimizer") if each.subject is step.subject)
     forwards = [each for each in trace.of("forward") if each.touches(ids_of(left_out))]
-    if not forwards or unseen.is_named(".grad") or unseen.may_call(".add_param_group", ".step"):
+    if (
+        not forwards
+        or untraced_code.is_named(".grad")
+        or untraced_code.may_call(".add_param_group", ".step")
+    ):
         return
     if not any(each.touches(step.ids) for each in trace.of("forward", "backward")):
         if len(left_out) == len(backward.subject.leaves):
@@ -73,7 +79,7 @@ def _origin(parameter: Any) -> Any:
 
 def _move_after(built: Moment, change: Any) -> Any:
     """Only within one block, and where nothing in between uses the optimizer."""
-    name, statement = telling.assigned_name(built), syntax.statements(built.site)[0]
+    name, statement = report.assigned_name(built), syntax.statements(built.site)[0]
     block = syntax.block(built.site.at(statement))
     if name is None or change is None:
         return None
@@ -89,7 +95,7 @@ def _report_late(built: Moment, forward: Moment, name: str, parameter: Any) -> N
     change = _change(parameter, built)
     switch = next((e for e in facts_of(parameter).ancestors(6) if e.name == "requires_grad_"), None)
     site = switch.site if change == "thawed" and switch else _origin(parameter)
-    telling.warn(
+    report.warn(
         "parameter-not-optimized",
         forward,
         say(f"weights.{change}", name=name),
@@ -102,7 +108,7 @@ def _report_late(built: Moment, forward: Moment, name: str, parameter: Any) -> N
 def _report_other_model(trace: Trace, built: Moment, forward: Moment, parameter: Any) -> None:
     copies = [each.site for each in trace.of("copy") if id(parameter) in (each.ids or ())]
     site = copies[0] if copies else modules.info(forward.subject).site
-    telling.warn(
+    report.warn(
         "parameter-not-optimized",
         built,
         say("weights.other-model", name=forward.call.callee),
@@ -116,14 +122,14 @@ class Layers:
         self.built: list[Any] = []
 
 
-@on("layer-built")
+@layer_built.listen
 def _layer(layer: Any, call: Any) -> None:
-    run.state(Layers).built.append(layer)
+    ctx.state(Layers).built.append(layer)
 
 
-@on("optimizer-built")
+@optimizer_built.listen
 def _optimizer(record: Any) -> None:
     """What is frozen now may be left out only for that reason."""
-    weights = (p for each in run.state(Layers).built for p in each.parameters())
-    for moment in run.state(Trace).of("optimizer")[-1:]:
+    weights = (p for each in ctx.state(Layers).built for p in each.parameters())
+    for moment in ctx.state(Trace).of("optimizer")[-1:]:
         moment.detail = ids_of(each for each in weights if not each.requires_grad)

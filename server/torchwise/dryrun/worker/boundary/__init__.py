@@ -1,0 +1,1 @@
+"""Calls into real libraries and back."""

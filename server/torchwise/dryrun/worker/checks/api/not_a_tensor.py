@@ -1,0 +1,138 @@
+"""A tuple, an array or `None` where a tensor is needed."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+from torch import nn
+
+from ...core import findings, syntax
+from ...core.context import ctx, say
+from ...core.findings import Cause, edit, fix
+from ...core.sites import Site
+from ...interp.events import function_returned, item_missing
+from ...overlays.events import non_tensor_given
+from ...tensors import arrays, modules, origins
+from ...tensors.facts import facts_of, tensors_in
+from ...tensors.hooks import before_op
+from .. import advice
+from ..advice import Advice
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+    from ...core.frames import Frame
+
+
+class LastForward:
+    def __init__(self) -> None:
+        self.without_result: Site | None = None
+
+
+@function_returned.listen
+def _note_return(frame: Frame, result: Any) -> None:
+    if frame.function and frame.function.__name__ == "forward":
+        ctx.state(LastForward).without_result = frame.function.site if result is None else None
+
+
+def _type_name(value: Any) -> str | None:
+    if value is None:
+        return "None"
+    if isinstance(value, arrays.Array):
+        return "numpy.ndarray"
+    return type(value).__name__ if isinstance(value, (nn.Module, tuple, list, dict)) else None
+
+
+def check(call: Call, given: Any, layer: Any = None) -> bool:
+    """Whether the argument `given` was reported."""
+    kind = _type_name(given)
+    if kind is None:
+        non_tensor_given.emit(given, call)
+        return False
+    if isinstance(layer, (nn.Identity, nn.EmbeddingBag)) or _rests_on_a_guess(call, given):
+        return False
+    causes, fixes = _explain(call, given)
+    message = say("api.not-a-tensor", name=origins.layer_name(call), kind=kind)
+    findings.error("argument-type", message, raises=TypeError, causes=causes, fixes=fixes)
+    return True
+
+
+def _rests_on_a_guess(call: Call, given: Any) -> bool:
+    """After an unknown condition, the walk may be on a side that such a value never takes."""
+    if not ctx.decisions:
+        return False
+    if given is not None:
+        return ctx.is_incomplete(given) and not tensors_in(given)
+    written, function = call.site_of(given), ctx.frame.function
+    is_optional = written and function and written.code in function.defaults
+    return bool(is_optional and syntax.conditions(call.site))
+
+
+def _explain(call: Call, given: Any) -> Advice:
+    if given is None:
+        return _forgotten_return()
+    if isinstance(given, arrays.Array):
+        return _unconverted_array(call, given)
+    if isinstance(given, tuple) and tensors_in(given, 1):
+        return _whole_tuple(call, given)
+    return Advice([], [])
+
+
+def _whole_tuple(call: Call, given: tuple[Any, ...]) -> Advice:
+    maker = facts_of(tensors_in(given, 1)[0])
+    causes: list[Cause] = [(maker.site, say("api.returns-tuple"))]
+    has_output_first = isinstance(maker.layer, (nn.RNNBase, nn.MultiheadAttention))
+    if not has_output_first and maker.name not in ("max", "min"):
+        return Advice(causes, [])
+    is_in_sequential = maker.call and maker.call.suffix
+    places = (None if is_in_sequential else maker.site, call.site_of(given))
+    return Advice(causes, [advice.take_output(each) for each in places])
+
+
+def _unconverted_array(call: Call, given: arrays.Array) -> Advice:
+    code = "${torch:from_numpy}($0)" + (".float()" if str(given.facts.dtype) == "float64" else "")
+    places = (modules.entry_site(given), call.site_of(given))
+    fixes = [advice.replace(say("fix.from-numpy"), each, code) for each in places]
+    return Advice([(given.facts.site, say("api.array-made-here"))], fixes)
+
+
+def _forgotten_return() -> Advice:
+    forward = ctx.state(LastForward).without_result
+    if forward is None:
+        return Advice([], [])
+    last, fixes = forward.at(forward.node.body[-1]), []
+    if isinstance(last.node, ast.Assign) and isinstance(last.node.targets[0], ast.Name):
+        fixes = [advice.insert(f"return {last.node.targets[0].id}", "after", last)]
+    elif isinstance(last.node, ast.Expr):
+        returned = edit("replace-statement", last, "return " + last.code)
+        fixes = [fix(say("fix.insert", code="return"), returned)]
+    return Advice([(forward, say("api.returns-nothing"))], fixes)
+
+
+@before_op("eq", "ne")
+def _compared_with_pair(call: Call) -> None:
+    """`torch.max(scores, 1) == labels` is plain `False`."""
+    for given in call.args:
+        if type(given).__module__ == "torch.return_types" and hasattr(given, "indices"):
+            maker = facts_of(given[0]).site
+            is_used_as_tensor = isinstance(syntax.parent(call.site), ast.Attribute)
+            findings.report(
+                "not-a-tensor",
+                "error" if is_used_as_tensor else "warning",
+                say("api.pair-compared"),
+                causes=[(maker, say("api.returns-tuple"))],
+                fixes=[advice.append(".indices", maker)],
+            )
+
+
+@item_missing.listen
+def _tuple_indexed(holder: Any, key: Any) -> None:
+    if type(holder) is tuple and isinstance(key, tuple) and tensors_in(holder[:1], 1):
+        maker = facts_of(holder[0]).site
+        findings.report(
+            "argument-type",
+            "error",
+            say("api.tuple-indexed"),
+            causes=[(maker, say("api.returns-tuple"))],
+            fixes=[advice.take_output(maker)],
+        )

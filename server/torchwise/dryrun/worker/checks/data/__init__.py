@@ -1,0 +1,1 @@
+"""Datasets and loaders that cannot give batches."""

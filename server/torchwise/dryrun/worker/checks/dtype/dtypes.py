@@ -1,0 +1,161 @@
+"""Wrong dtypes at layers and losses, and the casts that mend them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+
+from ...core import findings
+from ...core.codes import Code
+from ...core.context import ctx, say
+from ...core.findings import Cause, edit, fix
+from ...core.registry import words
+from ...core.sites import Json, Site
+from ...core.tensor_info import TensorInfo
+from ...overlays.pytorch.machine import DefaultDtype
+from ...tensors import describe, graph, modules, origins, shapes
+from ...tensors.facts import facts_of
+from ...tensors.hooks import before_op
+from .. import advice
+from ..advice import Fix
+from ..api import discards
+from ..autograd import backward_writes
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+
+
+METHODS = {
+    torch.float32: "float", torch.float64: "double", torch.float16: "half", torch.int64: "long",
+    torch.bfloat16: "bfloat16", torch.bool: "bool",
+}  # fmt: skip
+NOT_WHOLE = words("rand randn normal sigmoid softmax tanh truediv div uniform random linspace")
+MAX_SOURCES = 300
+
+
+def _sources(facts: TensorInfo) -> list[TensorInfo]:
+    """The tensors that brought this dtype in, one for each place."""
+    found: dict[Site | None, TensorInfo] = {}
+    queue = [facts]
+    for each in queue:
+        parents = [parent for parent in each.parents if parent.dtype is facts.dtype]
+        if not parents:
+            found.setdefault(each.site, each)
+        if len(queue) < MAX_SOURCES:
+            queue += [parent for parent in parents if parent not in queue]
+    return list(found.values())
+
+
+def _cast_at_source(source: TensorInfo, wanted: Any) -> Json | None:
+    if source.name == "collate" and source.parents and source.parents[0].is_array:
+        array = origins.dtype_chain(source)[0]
+        code = f"$0.astype(${{numpy:{describe.dtype(wanted)}}})"
+        return edit("replace", array.site, code) if array.shape else None
+    site = source.site
+    if site is None or not isinstance(site.node, (ast.Call, ast.BinOp)) or source.name == "weight":
+        return None
+    if source.name in ("collate", "unknown") or source.layer is not None:
+        return None
+    if source.name in METHODS.values() and site.receiver:
+        return edit("rename", site.callee, name=METHODS[wanted])
+    if source.name in ("tensor", "as_tensor", "zeros", "ones", "full", "arange", "empty"):
+        return edit("set-argument", site, f"${{torch:{describe.dtype(wanted)}}}", name="dtype")
+    return edit("replace", site, f"$0.{METHODS[wanted]}()")
+
+
+def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
+    facts = facts_of(tensor)
+    has_fractions = tensor.requires_grad or origins.nearest(facts, *NOT_WHOLE, limit=30)
+    if wanted not in METHODS or (has_fractions and not wanted.is_floating_point):
+        return []  # a cast would only round the mistake away
+    title, code = say("fix.cast", dtype=describe.dtype(wanted)), f"$0.{METHODS[wanted]}()"
+    at_entry = advice.replace(title, modules.entry_site(tensor), code)
+    at_use = advice.replace(title, call.site_of(tensor), code)
+    at_source = fix(title, *(_cast_at_source(each, wanted) for each in _sources(facts)))
+    # Integers may be needed as they are elsewhere; only the wrong precision is wrong everywhere.
+    if tensor.is_floating_point() or tensor.dtype is torch.uint8:
+        return [at_source, at_entry, at_use]
+    return [at_use, at_entry, at_source]
+
+
+def cast(tensor: Any, wanted: Any) -> Any:
+    return shapes.with_shape(tensor, shapes.pairs_of(tensor), wanted, other=facts_of(tensor).other)
+
+
+def report(
+    call: Call, code: Code, message: Json, tensor: Any, wanted: Any, more: Iterable[Cause] = ()
+) -> None:
+    is_precision = tensor.is_floating_point() and wanted.is_floating_point
+    if is_precision and not ctx.state(DefaultDtype).is_known:
+        return
+    is_augmented = code == "inplace-result-dtype" and isinstance(call.site.node, ast.AugAssign)
+    rewrites = backward_writes.out_of_place_fixes(call) if is_augmented else []
+    discarded = discards.claim(tensor, ("to", "type", "type_as", *METHODS.values()))
+    causes = [*discarded.causes, *origins.dtype_causes(tensor)]
+    findings.error(
+        code,
+        message,
+        label=origins.operand_label(call, tensor),
+        causes=[*causes, *more],
+        fixes=[*discarded.fixes, *rewrites, *_cast_fixes(call, tensor, wanted)],
+        once=causes[0][0],
+    )
+    for each in origins.dtype_chain(facts_of(tensor)):
+        each.dtype_guessed = True  # its other users would only repeat this
+
+
+def mixes_under_autocast(*dtypes: Any) -> bool:
+    castable = all(each.is_floating_point and each is not torch.float64 for each in dtypes)
+    return castable and ctx.state(graph.Graph).autocast
+
+
+def match_weights(call: Call, given: Any, tensor: Any, weight: Any, layer: Any) -> Any:
+    """`tensor`, which stands for the argument `given`, in the dtype of the weights."""
+    if tensor.dtype is weight.dtype:
+        return tensor
+    facts = facts_of(tensor)
+    is_norm = "Norm" in type(layer).__name__
+    takes_half = is_norm and tensor.dtype in (torch.float16, torch.bfloat16)
+    if takes_half and weight.dtype is torch.float32:
+        return tensor  # and the result has its dtype, not that of the weights
+    is_sure = not (facts.dtype_guessed or facts.autocast or facts_of(weight).dtype_guessed)
+    if is_sure and not takes_half and not mixes_under_autocast(tensor.dtype, weight.dtype):
+        values = {"wanted": describe.dtype(weight.dtype), "actual": describe.dtype(tensor.dtype)}
+        message = say("dtype.weights", layer=origins.layer_name(call), **values)
+        cast_at = None if weight.dtype is torch.float32 else facts_of(weight).site
+        more = [(cast_at, say("dtype.weights-cast"))]
+        report(call, "input-dtype", message, given, weight.dtype, more)
+    return cast(tensor, weight.dtype)
+
+
+def as_indices(call: Call, tensor: Any) -> Any:
+    if tensor.dtype in (torch.int64, torch.int32):
+        return tensor
+    if not facts_of(tensor).dtype_guessed:
+        actual = describe.dtype(tensor.dtype)
+        message = say("dtype.indices", layer=origins.layer_name(call), actual=actual)
+        report(call, "embedding-index-dtype", message, tensor, torch.int64)
+    return cast(tensor, torch.int64)
+
+
+def report_index(call: Call, index: Any) -> None:
+    actual = describe.dtype(index.dtype)
+    message = say("dtype.index", name=origins.name_of(call, index), actual=actual)
+    report(call, "index-dtype", message, index, torch.int64)
+
+
+def report_target(call: Call, target: Any, wanted: Any) -> None:
+    values = {"wanted": describe.dtype(wanted), "actual": describe.dtype(target.dtype)}
+    message = say("dtype.target", name=call.callee, **values)
+    report(call, "loss-target-dtype", message, target, wanted)
+
+
+@before_op("embedding")
+def _embedding(call: Call) -> None:
+    indices = call.get(0, "input")
+    if isinstance(indices, torch.Tensor) and call.function is nn.functional.embedding:
+        call.replace(indices, as_indices(call, indices))

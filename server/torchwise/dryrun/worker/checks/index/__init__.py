@@ -1,0 +1,1 @@
+"""Subscripts, indices and labels that do not fit."""

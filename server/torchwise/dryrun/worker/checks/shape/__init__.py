@@ -1,0 +1,1 @@
+"""Sizes and ranks that do not fit."""

@@ -1,0 +1,99 @@
+"""Targets that do not fit the scores in `cross_entropy` and `nll_loss`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ...core import findings
+from ...core.context import say
+from ...tensors import describe, names, origins, shapes
+from ...tensors.facts import facts_of
+from ...tensors.hooks import before_op
+from .. import advice
+from ..advice import Advice
+from ..dtype import dtypes
+from ..index import ranges
+from . import loss_batch_size, losses
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+
+
+@before_op(*names.CLASS_LOSSES)
+def _check(call: Call) -> None:
+    pair = losses.operands(call)
+    if pair is None or not pair[0].dim() or losses.are_swapped(call, *pair):
+        return
+    scores, target = pair
+    if facts_of(scores).rank_guessed or facts_of(target).rank_guessed:
+        return
+    if scores.dim() == 1:
+        _check_unbatched(call, scores, target)
+        return
+    sizes = shapes.pairs_of(scores)
+    may_be_probabilities = call.name == "cross_entropy" and losses.may_have_shape(target, sizes)
+    if may_be_probabilities and (target.is_floating_point() or facts_of(target).dtype_guessed):
+        return
+    if may_be_probabilities and scores.shape[1] > 1:
+        dtypes.report_target(call, target, scores.dtype)
+        losses.carry_on(call, target, sizes, scores.dtype)
+        return
+    wanted = [sizes[0], *sizes[2:]]
+    if may_be_probabilities or losses.may_have_shape(target, wanted):
+        ranges.check_classes(call, scores, target)
+    elif losses.has_other_batch_size(target, wanted):
+        loss_batch_size.report(call, scores, target)
+    else:
+        _report_shape(call, scores, target, wanted)
+    _fit_labels(call, scores, target, wanted)
+
+
+def _fit_labels(call: Call, scores: Any, target: Any, wanted: list[tuple[int, int]]) -> None:
+    is_index = target.dtype is torch.int64 or (target.dtype is torch.uint8 and scores.dim() == 2)
+    if not is_index and not facts_of(target).dtype_guessed and target.dim() == len(wanted):
+        dtypes.report_target(call, target, torch.int64)
+    if not is_index or shapes.pairs_of(target) != wanted:
+        losses.carry_on(call, target, wanted, torch.int64)
+
+
+def _check_unbatched(call: Call, scores: Any, target: Any) -> None:
+    """One row of scores goes with one label, or with a row of probabilities."""
+    if any(facts_of(each).dtype_guessed for each in (scores, target)):
+        return
+    if target.is_floating_point() or target.dim() != 1 or not facts_of(target).is_certain:
+        return
+    if target.shape[0] == 1 and call.name == "nll_loss":
+        return
+    if not scores.is_floating_point() or target.shape[0] > 1:
+        findings.error(
+            "loss-target-shape",
+            say("shape.no-classes", **losses.shown(call, scores, target)),
+            causes=origins.rank_cause(scores),
+            fixes=[losses.use_raw_scores(call)],
+        )
+        two_classes = [*shapes.pairs_of(target), 2]
+        call.replace(
+            scores, shapes.with_shape(scores, two_classes, torch.float32, grad_guessed=True)
+        )
+
+
+def _report_shape(call: Call, scores: Any, target: Any, wanted: list[tuple[int, int]]) -> None:
+    causes, fixes = _explain_shape(call, scores, target)
+    shown = losses.shown(call, scores, target)
+    shown["wanted"] = describe.shape(shapes.with_shape(scores, wanted))
+    findings.error(
+        "loss-target-shape", say("shape.class-target", **shown), causes=causes, fixes=fixes
+    )
+
+
+def _explain_shape(call: Call, scores: Any, target: Any) -> Advice:
+    if target.dim() == scores.dim() and target.shape[1] == 1:
+        squeezed = advice.replace(say("fix.squeeze", dim=1), call.site_of(target), "$0.squeeze(1)")
+        return Advice(origins.rank_cause(target), [squeezed])
+    if target.shape == scores.shape[:-1]:  # the classes come last
+        code = "$0.transpose(1, 2)" if scores.dim() == 3 else "$0.movedim(-1, 1)"
+        moved = advice.replace(say("fix.classes-second"), call.site_of(scores), code)
+        return Advice(origins.size_causes(scores, -1)[:1], [moved])
+    return Advice(origins.rank_cause(scores if target.dim() < scores.dim() - 1 else target), [])

@@ -1,0 +1,113 @@
+"""A layer receives another number of features or channels than it was built for."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ...core import findings
+from ...core.context import say
+from ...core.findings import Cause, edit, fix
+from ...core.sites import Json
+from ...core.tensor_info import TensorInfo
+from ...tensors import origins, shapes
+from ...tensors.facts import facts_of
+from .. import advice
+from ..advice import Fix
+from ..api import discards
+from . import batch_layout, input_rank, size_fixes
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+    from ...tensors.layers import Built
+    from .layer_needs import Need
+
+
+def report(layer: Any, need: Need, call: Call, tensor: Any) -> Any:
+    """Returns the tensor to go on with."""
+    assert need.size and need.code
+    facts, wanted = facts_of(tensor), need.size[0]
+    if need.code == "conv-input-channels" and wanted == 1 and tensor.dim() == need.ranks[0]:
+        input_rank.report_missing_channel(call, tensor)
+        first, *rest = shapes.pairs_of(tensor)
+        return shapes.with_shape(tensor, [first, 1, *rest], rank_guessed=False)
+    built = origins.built(layer)
+    discarded, batch = discards.claim(tensor, discards.RESHAPING), batch_layout.explain(tensor)
+    rearranged = [*batch.fixes, *_rearrange(built, need, call, tensor, wanted)]
+    of_layer, of_input = _layer_causes(built, need, wanted), origins.size_causes(tensor, need.dim)
+    causes = [of_input[0], *of_layer] if rearranged else origins.interleaved(of_layer, of_input)
+    findings.error(
+        need.code,
+        _message(need, call, facts, wanted),
+        label=origins.operand_label(call, tensor),
+        causes=[*discarded.causes, *batch.causes, *causes],
+        fixes=[*discarded.fixes, *rearranged, *_resize(built, need, facts, wanted)],
+        once=of_layer[0][0],
+    )
+    facts.forget_size(need.dim)  # its other users would only repeat this
+    if not rearranged:
+        return tensor
+    carried = shapes.with_shape(tensor, shapes.pairs_of(tensor), rank_guessed=True)
+    facts_of(carried).forget_size()  # any size may be in the wrong place
+    return carried
+
+
+def _message(need: Need, call: Call, facts: TensorInfo, wanted: int) -> Json:
+    values = {"layer": origins.layer_name(call), "wanted": wanted, "actual": facts.shape[need.dim]}
+    factors = size_fixes.flattened_sizes(facts, need.dim)
+    if factors:
+        return say("shape.flattened", **values, factors=" x ".join(map(str, factors)))
+    return say("shape.features" if need.dim == -1 else "shape.channels", **values)
+
+
+def _layer_causes(built: Built | None, need: Need, wanted: int) -> list[Cause]:
+    if built is None:
+        return origins.number_causes(wanted, None)
+    site = built.site_of(need.setting)
+    causes = origins.number_causes(built.settings.get(need.setting, wanted), site)
+    return causes if site else [(built.call.site, causes[0][1])]
+
+
+def _resize(built: Built | None, need: Need, facts: TensorInfo, wanted: int) -> list[Fix]:
+    """This layer to what it receives, or else the one before to what this one takes."""
+    factors = size_fixes.flattened_sizes(facts, need.dim)
+    fixes = size_fixes.for_setting(built, need.setting, facts.shape[need.dim], factors)
+    source = origins.size(facts, need.dim)
+    if source.number is not None and source.facts.layer is not None:
+        for each in size_fixes.edits(source.number, source.site, wanted)[:2]:
+            fixes.append(fix(say("fix.set-earlier", value=each["code"]), each))
+    return fixes
+
+
+def _rearrange(built: Built | None, need: Need, call: Call, tensor: Any, wanted: int) -> list[Fix]:
+    """The sizes may be right, and only in the wrong places."""
+    rank, takes_channels = tensor.dim(), need.dim != -1
+    flattening = _flatten(built, call, tensor, wanted) if need.code == "linear-input-size" else []
+    if flattening:
+        return flattening
+    if rank == 3 and tensor.shape[2 if takes_channels else 1] == wanted:
+        return [advice.replace(say("fix.transpose"), call.site_of(tensor), "$0.transpose(1, 2)")]
+    if takes_channels and rank > 2 and tensor.shape[-1] == wanted:
+        batch = [0] if rank == need.ranks[-1] else []
+        order = [*batch, rank - 1, *range(len(batch), rank - 1)]
+        code = f"$0.permute({', '.join(map(str, order))})"
+        return input_rank.at_entry_or_layer(call, tensor, say("fix.channels-first"), code)
+    return []
+
+
+def _flatten(built: Built | None, call: Call, tensor: Any, wanted: int) -> list[Fix]:
+    facts, sample = facts_of(tensor), tuple(tensor.shape[1:])
+    is_known = facts.other is None and all(map(facts.is_sure, range(1, tensor.dim())))
+    if len(sample) < 2 or not is_known:
+        return []
+    flatten = edit("replace", call.site_of(tensor), "$0.flatten(1)")
+    if call.suffix and built:  # a member of a `Sequential`
+        code = "${torch.nn:Sequential}(${torch.nn:Flatten}(), $0)"
+        flatten = edit("replace", built.call.site, code)
+    size = math.prod(sample)
+    if size == wanted:
+        return [fix(say("fix.flatten"), flatten)]
+    if built and len(sample) > 2 and any("Conv" in each.name for each in facts.ancestors(8)):
+        resized = size_fixes.setting_edits(built, "in_features", size, sample)
+        return [fix(say("fix.flatten-and-set", value=size), flatten, each) for each in resized]
+    return []

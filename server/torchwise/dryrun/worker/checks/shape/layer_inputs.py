@@ -1,0 +1,146 @@
+"""Checks what a layer is given against what it takes, then fits it so that the walk goes on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+from torch.nn.utils.rnn import PackedSequence
+
+from ...core.values import ANY_SIZE, Unknown, is_int, is_unknown
+from ...tensors import shapes, unknowns
+from ...tensors.events import may_apply_layer
+from ...tensors.facts import facts_of
+from ...tensors.hooks import before_op
+from ..api import not_a_tensor
+from ..dtype import dtypes
+from ..index import ranges
+from . import input_rank, input_size, layer_needs
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+    from .layer_needs import Need
+
+
+SPATIAL = {1: [shapes.LENGTH], 2: [shapes.HEIGHT] * 2, 3: [(32, 64), (112, 224), (112, 224)]}
+
+
+@may_apply_layer.answer
+def fit(layer: Any, call: Call) -> bool:
+    """Whether the layer can now be applied to the call's arguments."""
+    if not call.args and len(call.kwargs) == 1:
+        name, value = call.kwargs.popitem()
+        call.args = [value]
+        if name in call.sites:
+            call.sites[0] = call.sites[name]
+    if not call.args:
+        return bool(call.kwargs)
+    given = call.args[0]
+    if isinstance(layer, nn.Embedding):
+        return _fit_indices(layer, call)
+    need = layer_needs.of_layer(layer)
+    if isinstance(given, PackedSequence) and need and isinstance(layer, nn.RNNBase):
+        data = _fit_tensor(layer, need, call, given.data)
+        call.args[0] = tuple.__new__(PackedSequence, (data, *given[1:]))
+        return True
+    if is_unknown(given):
+        if need is None or not (need.ranks or need.size):
+            return False
+        tensor = given.binding = _guess(given, need)
+        if need.size:
+            unknowns.learn_size(given, tensor, need.dim)
+    elif isinstance(given, torch.Tensor):
+        tensor = _fit_tensor(layer, need, call, given) if need else given
+    else:
+        not_a_tensor.check(call, given, layer)
+        return False
+    call.replace(given, tensor)
+    return True
+
+
+@before_op("linear", "conv1d", "conv2d", "conv3d")
+def _fit_functional(call: Call) -> None:
+    tensor, weight, groups = call.get(0, "input"), call.get(1, "weight"), call.get(6, "groups", 1)
+    if not all(isinstance(each, torch.Tensor) for each in (tensor, weight)) or not is_int(groups):
+        return
+    dims = 0 if call.name == "linear" else int(call.name[-2])
+    if not facts_of(weight).rank_guessed and weight.dim() == dims + 2:
+        need = layer_needs.of_convolution(weight, groups) if dims else layer_needs.of_linear(weight)
+        call.replace(tensor, _fit_tensor(None, need, call, tensor))
+
+
+def _any_sizes(rank: int) -> list[Any]:
+    return [shapes.BATCH, ANY_SIZE, *SPATIAL.get(rank - 2, [])]
+
+
+def _guess(unknown: Unknown, need: Need) -> Any:
+    rank = need.ranks[-1] if need.ranks else 2
+    sizes = _any_sizes(rank)
+    if need.dim == -1 and need.size:
+        sizes = [shapes.BATCH, *[shapes.LENGTH] * (rank - 2), need.size]
+    elif need.size:
+        sizes[need.dim] = need.size
+    if unknown.is_one_sample and need.ranks and rank > 2:
+        sizes[0] = 1
+    usual = need.weight.dtype if need.weight is not None else torch.float32
+    tensor = unknowns.as_tensor(unknown, sizes, usual)
+    if not need.ranks:
+        shapes.forget_rank(tensor)
+    elif len(need.ranks) > 2 or (need.dim == 1 and len(need.ranks) > 1):
+        facts_of(tensor).rank_guessed = True
+    return tensor
+
+
+def _fit_indices(layer: Any, call: Call) -> bool:
+    indices = call.args[0]
+    if is_unknown(indices):
+        indices = shapes.forget_rank(unknowns.as_tensor(indices, [shapes.BATCH], torch.int64))
+    elif not isinstance(indices, torch.Tensor):
+        not_a_tensor.check(call, indices, layer)
+        return False
+    call.args[0] = dtypes.as_indices(call, indices)
+    ranges.check_embedding(call, indices, layer)
+    return True
+
+
+def _fit_tensor(layer: Any, need: Need, call: Call, given: Any) -> Any:
+    tensor = _fit_rank(need, call, given) if need.ranks else given
+    has_dimension = tensor.dim() > (1 if need.dim == 1 else 0)
+    if need.size and has_dimension:
+        tensor = _fit_size(layer, need, call, tensor, facts_of(given).name == "unsqueeze")
+    if need.weight is not None:
+        tensor = dtypes.match_weights(call, given, tensor, need.weight, layer)
+    return tensor
+
+
+def _fit_rank(need: Need, call: Call, tensor: Any) -> Any:
+    while facts_of(tensor).other is not None and tensor.dim() < need.ranks[-1] and need.dim != 1:
+        tensor = shapes.add_dim(tensor)
+    facts = facts_of(tensor)
+    if tensor.dim() in need.ranks:
+        if facts.other is not None and tensor.dim() == max(need.ranks):
+            return shapes.with_shape(tensor, shapes.pairs_of(tensor))  # it can be no deeper
+        return tensor
+    if not facts.rank_guessed:
+        input_rank.report(need, call, tensor)
+    return shapes.with_shape(tensor, _any_sizes(need.ranks[-1]), rank_guessed=True)
+
+
+def _fit_size(layer: Any, need: Need, call: Call, tensor: Any, is_unsqueezed: bool) -> Any:
+    assert need.size
+    facts = facts_of(tensor)
+    actual = shapes.distinct_pair(facts.size(need.dim))
+    if actual == need.size:
+        return tensor
+    is_fault = actual[0] == actual[1] and need.size[0] == need.size[1]  # neither is a stand-in
+    # A dimension that the program added is where it put it, whatever the rank.
+    is_located = need.dim == -1 or not facts.rank_guessed or (is_unsqueezed and actual == (1, 1))
+    if is_fault and is_located:
+        tensor = input_size.report(layer, need, call, tensor)
+    if is_fault and need.code == "norm-feature-size":  # either side may be the wrong one
+        call.unknown_dim = need.dim
+    sizes = shapes.pairs_of(tensor)
+    sizes[need.dim] = need.size
+    other = facts.other and (*facts.other[:-1], need.size[1])
+    return shapes.with_shape(tensor, sizes, other=other if need.dim == -1 else None)

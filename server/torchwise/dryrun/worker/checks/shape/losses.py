@@ -1,0 +1,94 @@
+"""What the checks of losses share."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ...core import findings
+from ...core.context import say
+from ...core.findings import edit, fix
+from ...tensors import describe, origins, shapes
+from ...tensors.facts import facts_of
+from .. import advice
+from ..advice import Fix
+
+if TYPE_CHECKING:
+    from ...core.call import Call
+
+
+def operands(call: Call) -> tuple[Any, Any] | None:
+    """The prediction and the target, if both are known."""
+    pair = call.get(0, "input"), call.get(1, "target")
+    return pair if all(isinstance(each, torch.Tensor) for each in pair) else None
+
+
+def shown(call: Call, scores: Any, target: Any) -> dict[str, Any]:
+    shapes_shown = {"scores_shape": describe.shape(scores), "target_shape": describe.shape(target)}
+    return {"name": call.callee, **shapes_shown}
+
+
+def carry_on(call: Call, target: Any, sizes: list[Any], dtype: Any = None) -> None:
+    """Gives the loss a target that fits, so that the walk goes on."""
+    call.replace(target, shapes.with_shape(target, sizes, dtype, bounds=None))
+
+
+def may_have_shape(tensor: Any, sizes: list[tuple[int, int]]) -> bool:
+    own = shapes.pairs_of(tensor)
+    return len(own) == len(sizes) and not any(map(origins.surely_differ, own, sizes))
+
+
+def has_other_batch_size(tensor: Any, sizes: list[tuple[int, int]]) -> bool:
+    own = shapes.pairs_of(tensor)
+    return len(own) == len(sizes) > 0 and origins.surely_differ(own[0], sizes[0])
+
+
+def are_swapped(call: Call, scores: Any, target: Any) -> bool:
+    """Reports integer labels in the place of the prediction."""
+    is_sure = not any(facts_of(each).dtype_guessed for each in (scores, target))
+    if not is_sure or scores.is_floating_point() or not target.requires_grad:
+        return False
+    message = say("dtype.swapped", name=call.callee)
+    findings.error("loss-target-dtype", message, fixes=[swap(call, scores, target)])
+    call.args[:2] = [target, scores]
+    return True
+
+
+def swap(call: Call, scores: Any, target: Any) -> Fix:
+    first, second = call.site_of(scores), call.site_of(target)
+    if first is None or second is None:
+        return None
+    edits = edit("replace", first, second.code), edit("replace", second, first.code)
+    return fix(say("fix.swap-arguments"), *edits)
+
+
+def use_raw_scores(call: Call) -> Fix:
+    """A class loss that is given predicted classes should get the scores behind them."""
+    scores, target = call.get(0, "input"), call.get(1, "target")
+    if not isinstance(scores, torch.Tensor):
+        return None
+    pick = origins.nearest(facts_of(scores), "argmax", "max", limit=4)
+    if pick is None or pick.call is None or pick.call.receiver is not call.receiver:
+        return None
+    raw, labels = pick.call.sites.get(0), call.site_of(target)
+    if raw is None or not isinstance(raw.node, ast.Name):
+        return None
+    edits = [edit("replace", call.site_of(scores), raw.code)]
+    if labels is not None and labels.code.endswith(".float()"):
+        edits.append(edit("replace", labels, labels.code.removesuffix(".float()")))
+    return fix(say("fix.raw-scores", name=raw.code), *edits)
+
+
+def column_fixes(call: Call, scores: Any, target: Any) -> list[Fix]:
+    """For `[N, 1]` against `[N]`, in either order. Changing the target comes first."""
+    longer, shorter = sorted((scores, target), key=torch.Tensor.dim, reverse=True)
+    if longer.dim() != shorter.dim() + 1 or 1 not in longer.shape[1:]:
+        return []
+    dim = longer.shape[1:].index(1) + 1
+    grow = advice.replace(
+        say("fix.unsqueeze", dim=dim), call.site_of(shorter), f"$0.unsqueeze({dim})"
+    )
+    shrink = advice.replace(say("fix.squeeze", dim=dim), call.site_of(longer), f"$0.squeeze({dim})")
+    return [grow, shrink] if shorter is target else [shrink, grow]

@@ -1,0 +1,75 @@
+"""Results, batches and shapes that are unpacked into the wrong number of names."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ...core import findings
+from ...core.context import ctx, say
+from ...core.sites import Site
+from ...interp.events import function_returned, unpacking_failed
+from ...tensors import describe, origins
+from ...tensors.events import shape_unpacking_failed
+from ...tensors.facts import facts_of, tensors_in
+from .. import advice
+from ..advice import Fix
+
+if TYPE_CHECKING:
+    from ...core.frames import Frame
+
+
+class LastReturn:
+    def __init__(self) -> None:
+        self.value: Any = None
+        self.site: Site | None = None
+
+
+@function_returned.listen
+def _note_return(frame: Frame, result: Any) -> None:
+    if isinstance(frame.statement, ast.Return):
+        last = ctx.state(LastReturn)
+        last.value, last.site = result, frame.site(frame.statement)
+
+
+@unpacking_failed.listen
+def _wrong_count(value: Any, found: list[Any], count: int) -> None:
+    inside = tensors_in(value)
+    if not inside or facts_of(inside[0]).rank_guessed:
+        return
+    made, last = facts_of(inside[0]), ctx.state(LastReturn)
+    if isinstance(value, torch.Tensor):
+        message = say("api.unpacks-tensor", count=count, shape=describe.shape(value))
+    else:
+        message = say("api.unpacks-count", count=count, actual=len(found))
+    returned = last.site if last.value is value else None
+    findings.report(
+        "batch-unpacking" if made.name == "collate" else "unpack-result",
+        "error",
+        message,
+        causes=[(returned, say("api.returned-here")), origins.made_here(made)],
+        fixes=[_nest_batch(found, count)],
+    )
+
+
+def _nest_batch(found: list[Any], count: int) -> Fix:
+    """`for step, x, y in enumerate(loader)` lacks a pair of parentheses."""
+    target = ctx.frame.site(ctx.frame.node)
+    is_numbered = len(found) == 2 and isinstance(found[0], int) and isinstance(found[1], list)
+    if not is_numbered or len(found[1]) != count - 1:
+        return None
+    first, *rest = (target.at(each).code for each in target.node.elts)
+    return advice.use(f"{first}, ({', '.join(rest)})", target)
+
+
+@shape_unpacking_failed.listen
+def _wrong_rank(tensor: Any, count: int) -> None:
+    findings.error(
+        "unpack-count",
+        say("shape.unpack", count=count, shape=describe.shape(tensor), rank=tensor.dim()),
+        raises=ValueError,
+        causes=origins.rank_cause(tensor),
+    )
+    facts_of(tensor).rank_guessed = True

@@ -1,0 +1,120 @@
+"""What the code may do beyond the trace. Nothing is called absent while such code names it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ...core import syntax
+from ...core.context import ctx
+from ...core.sites import Source, syntax_cache
+from ...interp.events import function_entered, round_began
+from .trace import Trace
+
+# Beside `.name` for each attribute and `name` for each callee, these words are collected:
+GRADIENT_WRITE = "<gradient write>"
+SCHEDULER_STEP = "<scheduler step>"
+NOT_A_SCHEDULER = re.compile(r"(?i)(^|_)(opt|optim|optimi[sz]er\w*|\w*scaler|env)$")
+BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+class Entered:
+    def __init__(self) -> None:
+        self.last: dict[Any, int] = {}  # each function, and when it was last called
+        self.started: dict[Any, int] = {}  # each loop, and when its first round began
+
+
+@function_entered.listen
+def _enter(frame: Any) -> None:
+    ctx.state(Entered).last[frame.function.site.node] = ctx.steps
+
+
+@round_began.listen
+def _round(loop: Any) -> None:
+    ctx.state(Entered).started.setdefault(loop.node, ctx.steps)
+
+
+@syntax_cache
+def _words(root: Any) -> frozenset[str]:
+    found, nodes = set(), list(ast.walk(root))
+    environments = set(map(syntax.environment_step, nodes))
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            found.add(syntax.last_name(node.func))
+        elif isinstance(node, ast.AugAssign) and "grad" in syntax.names(node.target):
+            found.add(GRADIENT_WRITE)
+        elif isinstance(node, ast.Attribute) and node not in environments:
+            found.add("." + node.attr)
+            is_stored = node.attr == "grad" and not isinstance(node.ctx, ast.Load)
+            if is_stored or node.attr == "zero_" or _is_in_place_on_gradient(node):
+                found.add(GRADIENT_WRITE)
+            if node.attr == "step" and not NOT_A_SCHEDULER.search(syntax.last_name(node.value)):
+                found.add(SCHEDULER_STEP)
+    return frozenset(found)
+
+
+def _is_in_place_on_gradient(node: ast.Attribute) -> bool:
+    return node.attr.endswith("_") and "grad" in syntax.names(node.value)
+
+
+@syntax_cache
+def _functions(source: Source) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.FunctionDef):
+            found.setdefault(node.name, []).append(node)
+    return found
+
+
+def words_of(nodes: Iterable[Any]) -> set[str]:
+    """Their words, and those of each function of the workspace that they may call."""
+    found = {word for node in nodes for word in _words(node)}
+    queue = list(found)
+    for name in queue:
+        for source in ctx.sources if name != "__init__" else ():
+            for function in _functions(source).get(name, ()):
+                fresh = _words(function) - found
+                found |= fresh
+                queue += fresh
+    return found
+
+
+def _regions(loop: Any) -> list[Any]:
+    entered = ctx.state(Entered)
+    if loop is None:
+        return [*(each.tree for each in ctx.sources), *entered.last]
+    since = entered.started.get(loop.node, 0)
+    return [loop.node, *(node for node, time in entered.last.items() if time >= since)]
+
+
+def _skipped(holder: Any) -> Iterator[Any]:
+    for field in BLOCKS:
+        block = getattr(holder, field, None)
+        for node in block if isinstance(block, list) else ():
+            if isinstance(node, syntax.DEFINITIONS):
+                continue
+            if isinstance(node, ast.stmt) and node not in ctx.executed:
+                if not syntax.is_main_guard(holder):
+                    yield node
+            elif isinstance(node, ast.Expr) and not isinstance(node.value, ast.Call):
+                yield node  # `a and b()`, or a method that is not called, which has its own rule
+            else:
+                yield from _skipped(node)
+
+
+def may_call(*words: str, loop: Any = None) -> bool:
+    """Whether a statement that did not run names one of these: within `loop`, or anywhere."""
+    gaps = ctx.state(Trace).of("gap")
+    if any(each.is_inside(loop) if loop else each.rounds for each in gaps):
+        return True
+    skipped = (node for region in _regions(loop) for node in _skipped(region))
+    return not words_of(skipped).isdisjoint(words)
+
+
+def is_named(*words: str, loop: Any = None) -> bool:
+    """Whether the code of the run names one of these at all: within `loop`, or anywhere."""
+    return any(not _words(each).isdisjoint(words) for each in _regions(loop)) or may_call(
+        *words, loop=loop
+    )

@@ -1,0 +1,121 @@
+"""Where models sign up to stand in for library names and methods."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from .call import Call
+
+T = TypeVar("T")
+Handler = Callable[["Call"], Any]
+
+by_name: dict[str, Any] = {}
+by_identity: dict[int, Any] = {}  # so that every alias of a torch name finds its model
+constructors: dict[Any, Handler] = {}
+methods: defaultdict[str, list[tuple[Any, Handler]]] = defaultdict(list)
+packages: set[str] = set()  # every dotted prefix of a modelled name
+
+
+class Overlay:
+    """A function of ours that takes the whole `Call`, unknown arguments and all."""
+
+    def __init__(self, name: str, handler: Handler) -> None:
+        self.name = name
+        self.handler = handler
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        from ..interp import calls
+
+        return calls.call_back(self, args, kwargs)
+
+    def __deepcopy__(self, memo: object) -> Overlay:
+        return self
+
+
+class OverlayObject:
+    """Base of our objects that the program may hold.
+
+    Their public methods get unknown arguments as they are, and `ctx.call` has the call. A name
+    that they lack is unknown, and one that starts with an underscore is ours alone.
+    """
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def provide(name: str, value: Any) -> None:
+    by_name[name] = value
+    while "." in name:
+        name = name.rpartition(".")[0]
+        packages.add(name)
+
+
+def spelled(prefixes: str, names: str) -> list[str]:
+    return [f"{prefix}.{name}" for prefix in prefixes.split() for name in names.split()]
+
+
+def provides(*names: str) -> Callable[[T], T]:
+    """Gives the program a `OverlayObject` class under these dotted names."""
+
+    def register(value: T) -> T:
+        for name in names:
+            provide(name, value)
+        return value
+
+    return register
+
+
+def overlay(*names: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        for name in names:
+            provide(name, Overlay(name.rpartition(".")[2], handler))
+        return handler
+
+    return register
+
+
+def answers(value: Any, *names: str) -> None:
+    """Functions that only ever return `value`."""
+    overlay(*names)(lambda call: value)
+
+
+def constructs(*classes: Any) -> Callable[[Handler], Handler]:
+    """Takes over calls of real classes, which stay themselves for `isinstance`."""
+
+    def register(handler: Handler) -> Handler:
+        constructors.update(dict.fromkeys(classes, handler))
+        return handler
+
+    return register
+
+
+def method(owner: Any, names: str) -> Callable[[Handler], Handler]:
+    """Takes over methods of a real class. The receiver is the call's first argument."""
+
+    def register(handler: Handler) -> Handler:
+        for name in names.split():
+            methods[name].append((owner, handler))
+        return handler
+
+    return register
+
+
+def method_handler(kind: type, name: str) -> Handler | None:
+    best: tuple[Any, Handler] | None = None
+    for owner, handler in methods.get(name, ()):
+        if issubclass(kind, owner) and (best is None or issubclass(owner, best[0])):
+            best = owner, handler
+    return best[1] if best else None
+
+
+def index_real_objects() -> None:
+    for name, value in by_name.items():
+        module, _, attribute = name.rpartition(".")
+        if name.startswith("torch.") and module in sys.modules:
+            real = vars(sys.modules[module]).get(attribute)
+            if callable(real):
+                by_identity.setdefault(id(real), value)

@@ -1,0 +1,21 @@
+"""What the server asks of one dry run: the fields of `torchwise.dryrun.Request`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .sites import Json
+
+
+@dataclass(frozen=True)
+class Request:
+    entry: str
+    root: str
+    args: Sequence[str] = ()
+    overlays: Mapping[str, str] = field(default_factory=dict)  # text in place of a file
+    notes: bool = False
+    gpu_memory: int | None = None
+    seconds: float = 20.0
+    observed: Sequence[Json] = ()
+    trace: bool = False

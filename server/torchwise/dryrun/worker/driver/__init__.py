@@ -1,0 +1,1 @@
+"""Serves requests: explores a program in several passes, and gathers the report."""

@@ -1,0 +1,204 @@
+"""What the editor shows: shapes, each model's layers, and where the walk lost track."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..checks.autograd import backward_graphs
+from ..checks.memory.will_it_fit import MemoryNotes
+from ..core.context import ctx, say
+from ..core.sites import Json, Site
+from ..core.tensor_info import TensorInfo
+from ..core.values import first_unknown, is_unknown
+from ..interp.events import value_loaded, value_stored
+from ..tensors import describe, modules
+from ..tensors.events import module_returned
+from ..tensors.facts import CONFUSED, facts_of, tensors_in
+from . import probes
+
+MAX_SHAPES = 3
+MAX_LAYERS = 60
+SHAPE, TRACKING = attrgetter("shape"), attrgetter("requires_grad")
+PLACE = attrgetter("device", "is_array")
+
+
+class Seen:
+    def __init__(self) -> None:
+        self.tensors: dict[Site, list[TensorInfo]] = {}
+        self.outputs: dict[int, str] = {}  # of each module
+        self.uses: dict[type, dict[Site, None]] = {}
+        self.followed: dict[type, Any] = {}  # an instance whose `forward` gave a tensor
+        self.lost: dict[type, Any] = {}
+        self.guessed: dict[type, str] = {}
+        self.origins: dict[tuple[TensorInfo, Any], TensorInfo] = {}
+
+
+@value_loaded.listen
+@value_stored.listen
+def _note_value(site: Site, value: Any, holder: object) -> None:
+    if not ctx.request.notes or site.source.installed or isinstance(site.node, ast.Subscript):
+        return
+    seen = ctx.state(Seen)
+    if isinstance(value, torch.Tensor) and not nn.parameter.is_lazy(value):
+        found, facts = seen.tensors.setdefault(site, []), facts_of(value)
+        if len(found) < MAX_SHAPES and all(each.shape != facts.shape for each in found):
+            found.append(facts.changed())  # a later fault casts doubt on the original
+    elif isinstance(value, nn.Module) and modules.is_interpreted(value):
+        seen.uses.setdefault(type(value), {})[site] = None
+
+
+@module_returned.listen
+def _note_output(module: Any, call: Any, result: Any) -> None:
+    seen, outputs = ctx.state(Seen), tensors_in(result)
+    if ctx.request.notes and outputs and id(module) not in seen.outputs:
+        seen.outputs[id(module)] = ", ".join(map(describe.shape, outputs[:3]))
+    if modules.is_interpreted(module):
+        hidden = first_unknown(result)
+        if hidden is not None and not outputs:
+            seen.lost.setdefault(
+                type(module), (hidden.why or (call.site, say("lost.result")), module)
+            )
+        elif type(module) not in seen.followed:
+            seen.followed[type(module)] = module
+            given: Any = next(iter(call.given), None)
+            if is_unknown(given) and isinstance(given.binding, torch.Tensor):
+                seen.guessed[type(module)] = describe.shape(given.binding)
+
+
+def _related(site: Site | None, message: Json) -> list[Json]:
+    is_shown = site is not None and not site.source.installed and hasattr(site.node, "lineno")
+    return [{"span": site.headline.span, "message": message}] if site and is_shown else []
+
+
+def _dtype(facts: TensorInfo) -> str:
+    if facts.dtype_guessed:
+        return "?"
+    return describe.dtype(facts.dtype) + (" (autocast)" if facts.autocast else "")
+
+
+def _origin(facts: TensorInfo, aspect: Callable[[TensorInfo], Any]) -> TensorInfo:
+    """The first tensor of the chain that shares this with it. Each link is followed only once."""
+    known, chain, wanted = ctx.state(Seen).origins, [facts], aspect(facts)
+    while (chain[-1], aspect) not in known:
+        parent = next((each for each in chain[-1].parents if aspect(each) == wanted), None)
+        if parent is None:
+            known[chain[-1], aspect] = chain[-1]
+        else:
+            chain.append(parent)
+    first = known[chain[-1], aspect]
+    known.update({(each, aspect): first for each in chain})
+    return first
+
+
+def _dtype_name(facts: TensorInfo) -> str:
+    return describe.dtype(facts.dtype)  # which NumPy's dtypes share
+
+
+def _gradient(facts: TensorInfo) -> tuple[Json, list[Json]]:
+    """Whether autograd tracks it, and where that began or ended."""
+    if facts.requires_grad:
+        first = _origin(facts, TRACKING)
+        return say("note.tracked"), _related(first.site, say("note.gradient-from"))
+    if facts.grad_guessed:
+        return say("note.unknown"), []
+    cut = backward_graphs.find_cut(facts, limit=30)
+    site = None if cut is None else cut.site if cut.grad_enabled else cut.grad_switch
+    return say("note.untracked"), _related(site, say("note.cut-at"))
+
+
+def _tensor_note(site: Site, found: list[TensorInfo]) -> Json:
+    facts = found[0]
+    device = "?" if facts.device in (None, CONFUSED) else facts.device
+    shaped = _origin(facts, SHAPE)
+    sources = _related(shaped.site, say("note.shape-from"))
+    if not facts.dtype_guessed:
+        sources += _related(_origin(facts, _dtype_name).site, say("note.dtype-from"))
+    if device != "?":
+        sources += _related(_origin(facts, PLACE).site, say("note.device-from"))
+    gradient, gradient_sources = _gradient(facts)
+    return {
+        "span": site.span,
+        "name": site.quote,
+        "assigned": isinstance(site.node.ctx, ast.Store),
+        "shapes": list(dict.fromkeys(map(describe.shape, found))),
+        "dtype": _dtype(facts),
+        "device": device,
+        "gradient": gradient,
+        "origins": sources + gradient_sources,
+    }
+
+
+def _count(module: Any) -> int | None:
+    weights = list(module.parameters()) if modules.is_initialised(module) else []
+    is_known = all(not nn.parameter.is_lazy(each) and facts_of(each).is_certain for each in weights)
+    has_unknown_modules = any(isinstance(each, modules.UnknownModule) for each in module.modules())
+    return sum(each.numel() for each in weights) if is_known and not has_unknown_modules else None
+
+
+def _layers(module: Any, seen: Seen) -> list[Json]:
+    named = [(name, each) for name, each in module.named_modules() if name]
+    for depth in (3, 2, 1):
+        shown = [(name, each) for name, each in named if name.count(".") < depth]
+        if len(shown) <= MAX_LAYERS:
+            break
+    return [
+        {
+            "name": name,
+            "kind": "?" if isinstance(each, modules.UnknownModule) else type(each).__name__,
+            "output": seen.outputs.get(id(each), ""),
+            "parameters": _count(each),
+        }
+        for name, each in shown[:MAX_LAYERS]
+    ]
+
+
+def _model_note(kind: type, site: Site, seen: Seen) -> Json:
+    heirs = [each for each in seen.followed if issubclass(each, kind)]
+    instance = seen.followed.get(kind, seen.followed[heirs[0]] if heirs else None)
+    lost = None
+    if instance is None and kind in seen.lost:
+        (place, why), instance = seen.lost[kind]
+        lost = (_related(place, why) or _related(site, why))[0]
+    detailed = ctx.request.notes and instance is not None
+    return {
+        "span": site.headline.span,
+        "name": kind.__name__,
+        "uses": [each.span for each in seen.uses.get(kind, ())],
+        "layers": _layers(instance, seen) if detailed else [],
+        "parameters": _count(instance) if detailed else None,
+        "checked": bool(heirs),
+        "guessed_input": seen.guessed.get(kind, ""),
+        "lost": lost,
+    }
+
+
+class Gathered:
+    """The notes of all passes. The first pass to say something about a place wins."""
+
+    def __init__(self) -> None:
+        self._tensors: dict[Site, Json] = {}
+        self._models: dict[Site, Json] = {}
+        self._memory: dict[Site, Json] = {}
+
+    def add_pass(self) -> None:
+        seen = ctx.state(Seen)
+        for site, found in seen.tensors.items():
+            if site not in self._tensors:
+                self._tensors[site] = _tensor_note(site, found)
+        for kind, site in probes.own_models().items():
+            earlier = self._models.get(site)
+            if earlier is None or not earlier["checked"]:
+                note = _model_note(kind, site, seen)
+                if earlier is None or note["checked"] or not earlier["lost"]:
+                    self._models[site] = note
+        self._memory = {**ctx.state(MemoryNotes).by_call, **self._memory}
+
+    def as_json(self) -> Json:
+        parts: Json = {"tensors": self._tensors, "models": self._models, "memory": self._memory}
+        return {name: list(notes.values()) for name, notes in parts.items()}

@@ -1,0 +1,94 @@
+"""The worker's main loop: one JSON request a line in, one answer a line out."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import pkgutil
+import platform
+import queue
+import sys
+import threading
+import warnings
+from typing import IO, Any
+
+import torch
+
+from .. import checks, overlays, tensors
+from ..core import registry
+from ..core.context import Cancelled, ctx, say
+from ..core.request import Request
+from . import guard, limits, passes
+from .collector import Collector
+
+# An interpreted call nests about twenty real ones. Windows wants less than 256 MB, and macOS
+# whole pages, which may be of 16 KB.
+STACK_BYTES = 128 << 20
+
+
+def serve(requests: IO[bytes], channel: IO[bytes], editable_folders: list[str]) -> None:
+    ctx.editable_folders = editable_folders
+    inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    sys.setrecursionlimit(6000)
+    with contextlib.suppress(ValueError):
+        threading.stack_size(STACK_BYTES)
+    _load()
+    threading.Thread(target=_work, args=(channel, inbox), daemon=True).start()
+    for line in requests:
+        message = json.loads(line)
+        if "cancel" in message:
+            ctx.cancelled = True
+            continue
+        if "run" in message:
+            ctx.cancelled = False
+        inbox.put(message)
+    os._exit(0)  # the server is gone, perhaps in the middle of a request
+
+
+def _load() -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    for package in (tensors, overlays, checks):
+        for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+            importlib.import_module(module.name)
+    registry.index_real_objects()
+
+
+def _report(request: Request) -> dict[str, Any]:
+    """A bug of ours drops a statement or a check, so the program is then only partly checked."""
+    ctx.internal_errors, ctx.shortfalls = [], []
+    report = passes.explore(request)
+    bugs = [say("worker.internal-error", error=each) for each in ctx.internal_errors]
+    reason = report["cut_short"] or next(iter(bugs + ctx.shortfalls), None)
+    return {**report, "cut_short": reason, "internal_errors": ctx.internal_errors}
+
+
+def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:
+    def send(message: dict[str, Any]) -> None:
+        channel.write(json.dumps(message).encode() + b"\n")
+        channel.flush()
+
+    def ask(kind: str, about: str) -> dict[str, Any]:
+        send({"ask": kind, "about": about})
+        return inbox.get()["answer"]
+
+    try:
+        ctx.ask = ask
+        passes.warm_up()
+        limits.install()
+        guard.install()
+        collector = Collector()
+        send({"python": platform.python_version(), "torch": str(torch.__version__)})
+        while True:
+            request = Request(**inbox.get()["run"])
+            try:
+                answer: dict[str, Any] = {"report": _report(request)}
+            except Cancelled:
+                answer = {"cancelled": True}
+            send({**answer, "retire": limits.is_bloated()})
+            collector.between_requests()
+    except BaseException:
+        ctx.log_error()
+        os._exit(1)  # the server starts another

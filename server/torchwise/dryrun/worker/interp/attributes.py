@@ -1,0 +1,220 @@
+"""Attributes: reading, writing and deleting them on any value."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import copy
+import enum
+import types
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..core import frames
+from ..core.context import ctx
+from ..core.registry import Overlay, OverlayObject
+from ..core.values import MISSING, Raised, TracedInt, Undecided, Unknown, is_unknown, resolve
+from ..tensors import arrays, modules, properties, unknowns
+from . import allowlist, calls, classes, functions, imports
+from .events import attribute_missing
+from .lazy import Lazy
+
+BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
+# Real objects of which one serves all programs.
+SHARED = (
+    types.BuiltinFunctionType,
+    enum.Enum,
+    torch.distributions.constraints.Constraint,
+    TracedInt,
+)
+
+
+class Patches:
+    """What the program assigned to real classes. They are shared, so they stay untouched."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+
+def overrides(value: Any, name: str) -> bool:
+    """Whether the value's class has this method from the program's own source."""
+    kind = type(value)
+    if kind.__module__ != classes.MODULE_NAME:
+        return False
+    return isinstance(getattr(kind, name, None), (functions.Function, calls.Wrapper))
+
+
+def own(value: Any) -> dict[str, Any]:
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+
+
+def call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    method = find(value, name)
+    return Unknown() if method is MISSING else calls.invoke(method, *args, **kwargs)
+
+
+def get(holder: Any, name: str) -> Any:
+    value = find(holder, name)
+    if value is not MISSING:
+        return value
+    frames.raise_if_caught(AttributeError(name))
+    if name not in ctx.state(Patches).names and isinstance(ctx.frame.node, ast.Attribute):
+        attribute_missing.emit(holder, name)
+    return ctx.unknown_because("attribute", name=name)
+
+
+def find(holder: Any, name: str) -> Any:
+    """The attribute, or `MISSING` where it is certain that there is none."""
+    if is_unknown(holder):
+        return unknowns.attribute(holder, name)
+    if isinstance(holder, imports.Module):
+        return holder.find(name)
+    if isinstance(holder, arrays.Array):
+        return arrays.attribute(holder, name)
+    if isinstance(holder, types.MethodType):
+        holder = holder.__func__
+    if isinstance(holder, functions.Function):
+        return holder.attributes.get(name, Unknown())
+    if isinstance(holder, calls.Wrapper):
+        return holder.inner if name == "func" and not holder.binds else Unknown()
+    if isinstance(holder, Lazy) and name == "__next__":
+        return Overlay(name, lambda call: calls.invoke(calls.builtin("next"), holder))
+    if isinstance(holder, (calls.Method, Overlay, Lazy)):
+        return holder.name if name == "__name__" and hasattr(holder, "name") else Unknown()
+    if isinstance(holder, torch.Tensor):
+        value = properties.read(holder, name)
+        if value is not MISSING:
+            return value
+    return _find_real(int(holder) if type(holder) is TracedInt else holder, name)
+
+
+def _find_real(holder: Any, name: str) -> Any:
+    subject = holder.__self__ if type(holder) is super else holder  # type: ignore[attr-defined]
+    kind = subject if isinstance(subject, type) else type(subject)
+    if not allowlist.admits(kind) or not _may_read(holder, subject, kind, name):
+        return Unknown()
+    if isinstance(holder, super) and classes.is_opaque(kind) and _may_be_inherited(holder, name):
+        return ctx.unknown_because("base-class", name=name)
+    frame = ctx.frame
+    frame.handlers.append(AttributeError)  # the program's `__getattr__` may raise it
+    try:
+        value = getattr(holder, name)
+    except AttributeError:
+        open_ended = issubclass(kind, OverlayObject) or classes.is_opaque(kind)
+        if open_ended or ctx.has_escaped(subject) or ctx.is_incomplete(own(subject)):
+            return ctx.unknown_because("base-class", name=name)
+        return MISSING
+    except (Undecided, Raised, RuntimeError, TypeError, ValueError, LookupError, AssertionError):
+        return ctx.unknown_because("attribute", name=name)
+    finally:
+        frame.handlers.pop()
+    if isinstance(value, (dict, list, set)) and _is_on_real_class(kind, name, value):
+        value = copy.copy(value)
+    return _as_held(subject, name, resolve(value))
+
+
+def _may_be_inherited(parent: super, name: str) -> bool:
+    """Whether `super().name` may come from a base class that is not followed."""
+    if name == "__init__":
+        return False
+    found = getattr(parent, name, None)
+    is_real_method = isinstance(found, types.MethodType) and name != "forward"
+    return not is_real_method and functions.definition_of(found) is None
+
+
+def _as_held(holder: Any, name: str, value: Any) -> Any:
+    interpreted = (functions.Function, calls.Wrapper)
+    if isinstance(value, BOUND) and not isinstance(getattr(value, "__func__", None), interpreted):
+        receiver = value.__self__
+        if receiver is holder or (isinstance(receiver, type) and isinstance(holder, receiver)):
+            return calls.Method(holder, name, value)
+    if name == "step" and isinstance(holder, torch.optim.Optimizer):  # a scheduler wraps it
+        if isinstance(value, types.FunctionType):
+            return calls.Method(holder, name, value)
+    if isinstance(holder, nn.Module):
+        value = modules.setting(holder, name, value)
+    elif isinstance(holder, (torch.distributions.Distribution, nn.utils.rnn.PackedSequence)):
+        value = properties.of_holder(holder, value)
+    if name == "__new__" and isinstance(holder, type):
+        return Overlay(name, lambda call: value(call.args[0]))
+    return allowlist.vetted(value)
+
+
+def _owner(holder: Any, name: str) -> type | None:
+    """The class that the attribute comes from."""
+    if type(holder) is super:
+        bases = holder.__self_class__.__mro__  # type: ignore[attr-defined]
+        bases = bases[bases.index(holder.__thisclass__) + 1 :]  # type: ignore[attr-defined]
+    elif isinstance(holder, type):
+        meta = type(holder).__mro__
+        comes_first = any(hasattr(vars(base).get(name), "__set__") for base in meta)
+        bases = meta if comes_first else (*holder.__mro__, *meta)
+    else:
+        bases = type(holder).__mro__
+    return next((base for base in bases if name in vars(base)), None)
+
+
+def _may_read(holder: Any, subject: Any, kind: type, name: str) -> bool:
+    if not name.startswith("_") and allowlist.is_open_name(name):
+        return True
+    is_private = name.startswith("_") and not name.endswith("__")
+    if is_private and issubclass(kind, OverlayObject) and not classes.is_interpreted(kind):
+        return False
+    if name == "__dict__":
+        return is_writable(subject) and not isinstance(subject, type)
+    owner = _owner(holder, name)
+    if not allowlist.is_open_name(name):
+        return owner is not None and classes.is_interpreted(owner) and name != "__weakref__"
+    is_own = owner is None or (holder is subject and name in own(subject))
+    return is_own or name.startswith("__") or allowlist.opens_private_names(owner or object)
+
+
+def _is_on_real_class(kind: type, name: str, value: Any) -> bool:
+    real = (base for base in kind.__mro__ if not classes.is_interpreted(base))
+    return any(vars(base).get(name) is value for base in real)
+
+
+def is_writable(holder: Any) -> bool:
+    """Objects that outlive the pass are not: a change would leak into the next program."""
+    kind = holder if isinstance(holder, type) else type(holder)
+    if classes.is_interpreted(kind):
+        return True
+    is_descriptor = hasattr(kind, "__get__")  # a function, or a property of a real class
+    is_shared = kind is holder or is_descriptor or issubclass(kind, SHARED)
+    return not is_shared and allowlist.admits(kind)
+
+
+def put(holder: Any, name: str, value: Any) -> None:
+    if is_unknown(holder):
+        holder.parts["attribute", name] = value
+    elif isinstance(holder, imports.Module):
+        holder.scope.names[name] = value
+    elif isinstance(holder, functions.Function):
+        holder.attributes[name] = value
+    elif isinstance(holder, torch.Tensor):
+        properties.write(holder, name, value)
+    elif isinstance(holder, arrays.Array) and name == "shape":
+        arrays.forget_shape(holder)
+    elif not is_writable(holder) or (name.startswith("__") and name != "__dict__"):
+        ctx.state(Patches).names.add(name)
+    elif overrides(holder, "__setattr__"):
+        call_method(holder, "__setattr__", name, value)
+    elif isinstance(holder, nn.Module):
+        modules.set_attribute(holder, name, value)
+    elif not (isinstance(holder, OverlayObject) and hasattr(type(holder), name) and name[0] == "_"):
+        ctx.note_write(holder, name, own(holder).get(name, MISSING))
+        try:
+            setattr(holder, name, value)
+        except (AttributeError, TypeError) as error:
+            frames.fail(error)
+
+
+def delete(holder: Any, name: str) -> None:
+    if isinstance(holder, nn.Module) or classes.is_interpreted(type(holder)):
+        with contextlib.suppress(AttributeError):
+            delattr(holder, name)

@@ -1,0 +1,206 @@
+"""Conditions. One that is unknown goes one way in this pass, and the other way in the replay."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..core.context import ctx
+from ..core.frames import Frame
+from ..core.sites import syntax_cache
+from ..core.values import Undecided, Unknown, is_int, is_unknown
+from ..tensors import scalars
+from . import attributes, comparisons, expressions, targets
+
+EXITS = ("exit", "quit", "error", "_exit")
+QUIET_CALLS = ("print", "info", "warning", "debug", "format", "makedirs", "mkdir", "append")
+
+
+class Want(NamedTuple):
+    """The outcome that lets the program go on. A firm one holds in every pass."""
+
+    side: bool | None = None
+    firm: bool = False
+    gate: bool = False  # a test on a step counter may be forced, to visit the code behind it
+
+
+class Decisions:
+    def __init__(self) -> None:
+        self.by_text: dict[str, bool] = {}
+        # For the lines of a file that an `if` leads to: the sides that were guessed in its test.
+        self.guards: dict[tuple[str, range], dict[str, bool]] = {}
+
+
+def truth(value: Any) -> Any:
+    """True, False, or an `Unknown`."""
+    if value is True or value is False or value is None:
+        return value is True
+    if is_unknown(value):
+        return value if value.truth is None else value.truth
+    if scalars.is_data(value):
+        return scalars.truth(value)
+    if ctx.is_incomplete(value):
+        return Unknown("bool", likely=True)
+    if attributes.overrides(value, "__bool__"):
+        return truth(attributes.call_method(value, "__bool__"))
+    if attributes.overrides(value, "__len__"):
+        return truth(attributes.call_method(value, "__len__"))
+    try:
+        return bool(value)
+    except (Undecided, TypeError):
+        return Unknown("bool", likely=True)
+
+
+def choose(frame: Frame, node: ast.If) -> bool:
+    before = ctx.decisions
+    want = _want(node)
+    if want.side is None and node.body[0] not in ctx.executed and _in_later_training_round(frame):
+        want = Want(gate=True)
+    taken = test(frame, node.test, want)
+    if ctx.decisions > before:
+        _note_guard(frame, node, is_exit=want.side is not None and want.side == taken)
+        if frame.loops and want.side is not None:
+            leaves = not isinstance((node.orelse if want.side else node.body)[-1], ast.Continue)
+            frame.loops[-1].doubt(may_leave=leaves)
+        skipped = node.orelse if taken else node.body
+        if not ctx.probing and ctx.is_script and any(map(_is_worth_a_replay, skipped)):
+            ctx.skipped_calls = True
+    return taken
+
+
+def _note_guard(frame: Frame, node: ast.If, is_exit: bool) -> None:
+    """An early exit that was not taken leads to the rest of the function."""
+    decisions = ctx.state(Decisions)
+    rest = frame.function.site.node if frame.function else frame.source.tree.body[-1]
+    lines = range(node.lineno, ((rest if is_exit else node).end_lineno or 0) + 1)
+    texts = [each for each in _parts(node.test) if each in decisions.by_text]
+    decisions.guards[frame.source.path, lines] = {each: decisions.by_text[each] for each in texts}
+
+
+@syntax_cache
+def _parts(condition: ast.expr) -> list[str]:
+    if isinstance(condition, ast.BoolOp):
+        return [text for each in condition.values for text in _parts(each)]
+    if isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not):
+        return _parts(condition.operand)
+    return [_text(condition)]
+
+
+def _in_later_training_round(frame: Frame) -> bool:
+    return bool(frame.loops) and frame.loops[-1].trains and frame.loops[-1].count >= 2
+
+
+@syntax_cache
+def _want(node: ast.If) -> Want:
+    for side, body in ((False, node.body), (True, node.orelse)):
+        if body and _stops_program(body[-1]):
+            return Want(side, firm=True)
+    body_leaves, else_leaves = (
+        bool(body) and isinstance(body[-1], (ast.Return, ast.Break, ast.Continue))
+        for body in (node.body, node.orelse)
+    )
+    return Want() if body_leaves == else_leaves else Want(else_leaves)
+
+
+def _stops_program(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return _called_name(node.value) in EXITS
+    return isinstance(node, ast.Raise)
+
+
+def _called_name(node: ast.Call) -> str:
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+
+
+@syntax_cache
+def _is_worth_a_replay(statement: ast.stmt) -> bool:
+    return any(
+        isinstance(each, ast.Call) and _called_name(each) not in QUIET_CALLS
+        for each in ast.walk(statement)
+    )
+
+
+def test(frame: Frame, node: Any, want: Want) -> bool:
+    if isinstance(node, ast.BoolOp):
+        outcomes = (test(frame, each, want) for each in node.values)
+        return any(outcomes) if isinstance(node.op, ast.Or) else all(outcomes)
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        opposite = Want(None if want.side is None else not want.side, want.firm)
+        return not test(frame, node.operand, opposite)
+    value = expressions.evaluate(frame, node)
+    frame.node = node
+    outcome = truth(value)
+    if is_unknown(outcome):
+        return decide(outcome, want, _text(node))
+    return outcome or (want.gate and _counts_steps(node))
+
+
+@syntax_cache
+def _text(node: ast.expr) -> str:
+    return ast.dump(node)
+
+
+def _counts_steps(node: Any) -> bool:
+    return (
+        isinstance(node, ast.Compare)
+        and isinstance(node.ops[0], ast.Eq)
+        and isinstance(getattr(node.left, "op", None), ast.Mod)
+    )
+
+
+def decide(condition: Unknown, want: Want, text: str = "") -> bool:
+    if want.firm:
+        side = bool(want.side)
+    else:
+        ctx.decisions += 1
+        first = next(each for each in (want.side, condition.likely, True) if each is not None)
+        side = first != ctx.flipped
+        if text:
+            side = ctx.state(Decisions).by_text.setdefault(text, side)
+    _assume(condition, side)
+    return side
+
+
+def _assume(condition: Unknown, side: bool) -> None:
+    condition.truth = side
+    if condition.equality:
+        subject, other, asserts_equal = condition.equality
+        subject.parts["equals", other] = side == asserts_equal
+        # Numbers are left alone: a counter that is 0 on this side is not 0 for ever.
+        if side == asserts_equal and not is_int(other):
+            subject.binding = other
+
+
+def pick(options: Sequence[Any]) -> Any:
+    """One of several possibilities, another in each pass."""
+    ctx.decisions += 1
+    if ctx.is_script and not ctx.probing:
+        ctx.passes_wanted = max(ctx.passes_wanted, len(options))
+    return options[ctx.number % len(options)]
+
+
+def matching_case(frame: Frame, node: Any) -> list[ast.stmt]:
+    subject = expressions.evaluate(frame, node.subject)
+    for case in node.cases:
+        if _fits(frame, case.pattern, subject) and (
+            not case.guard or test(frame, case.guard, Want())
+        ):
+            return case.body
+    return []
+
+
+def _fits(frame: Frame, pattern: Any, subject: Any) -> bool:
+    kind = type(pattern).__name__
+    if kind == "MatchOr":
+        return any(_fits(frame, each, subject) for each in pattern.patterns)
+    if kind == "MatchAs":
+        fits = not pattern.pattern or _fits(frame, pattern.pattern, subject)
+        if fits and pattern.name:
+            targets.bind(frame, pattern.name, subject)
+        return fits
+    if kind not in ("MatchValue", "MatchSingleton"):
+        raise Undecided
+    value = expressions.evaluate(frame, pattern.value) if kind == "MatchValue" else pattern.value
+    outcome = truth(comparisons.compare(frame, pattern, ast.Eq(), (subject, None), (value, None)))
+    return decide(outcome, Want()) if is_unknown(outcome) else outcome

@@ -1,0 +1,44 @@
+"""Checking one file of a library spends only a little on each call into the library's other files.
+
+Those have their own turn, and their base classes and decorators can cost seconds.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..tensors import unknowns
+
+if TYPE_CHECKING:
+    from .functions import Function
+
+STEPS = 900
+
+
+class Allowances:
+    def __init__(self) -> None:
+        self.in_force = False
+        self.exceeded: set[Function] = set()
+
+
+def applies(function: Function) -> bool:
+    is_elsewhere = function.site.source is not ctx.sources[0]
+    return is_elsewhere and not ctx.is_script and not ctx.state(Allowances).in_force
+
+
+def call_within(function: Function, call: Call) -> Any:
+    state = ctx.state(Allowances)
+    if function not in state.exceeded:
+        state.in_force = True
+        try:
+            with ctx.within(STEPS):
+                return function.run(call)
+        finally:
+            state.in_force = False
+        state.exceeded.add(function)
+    unknown = ctx.unknown_because("not-followed", name=function.__name__)
+    if function.__name__ == "__init__":
+        return unknowns.half_built(call.get(0))
+    return unknowns.call(call.redirected(unknown))

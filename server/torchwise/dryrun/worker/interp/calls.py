@@ -1,0 +1,221 @@
+"""Calls: decides whether a callee is interpreted, modelled, really called, or unknown."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..core import frames, registry
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.events import code_skipped
+from ..core.values import Raised, Undecided, Unknown, is_unknown, resolve
+from ..tensors import modules, ops, unknowns
+from . import allowlist, attributes, call_budget, classes, functions, natives
+from .events import called_non_callable, called_on_class
+
+REWRITING = ("__init__", "__setattr__", "__delattr__")
+
+
+class Method:
+    """A real method of a real object, remembered by the name that it was reached under."""
+
+    def __init__(self, receiver: Any, name: str, bound: Any) -> None:
+        self.receiver = receiver
+        self.name = name
+        self.bound = bound
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return call_back(self, args, kwargs)
+
+
+class Wrapper:
+    """What a modelled decorator, or `partial`, makes of a function."""
+
+    def __init__(self, inner: Any, around: Callable[[Call], Any], binds: bool = True) -> None:
+        self.inner = inner
+        self.around = around  # gets the call, redirected to `inner`
+        self.binds = binds
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None or not self.binds else types.MethodType(self, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return call_back(self, args, kwargs)
+
+    def __deepcopy__(self, memo: object) -> Wrapper:
+        return self
+
+
+def with_unknown_arguments(function: Any) -> Wrapper:
+    def around(call: Call) -> Any:
+        call.more_args = True
+        return perform(call)
+
+    return Wrapper(function, around)
+
+
+def builtin(name: str) -> Any:
+    return allowlist.builtin(name)
+
+
+def named_tuple(name: str, fields: Any, defaults: dict[str, Any]) -> type:
+    values = [defaults[field] for field in fields if field in defaults]
+    return collections.namedtuple(name, list(fields), defaults=values, module=classes.MODULE_NAME)
+
+
+def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return perform(Call(function, list(args), kwargs))
+
+
+def call_back(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A call that real code makes."""
+    with called_back():
+        return perform(Call(function, *allowlist.all_vetted(args, kwargs)))
+
+
+@contextlib.contextmanager
+def called_back() -> Iterator[None]:
+    """Once it has passed through real code, a bug of ours would look like that code's refusal."""
+    try:
+        yield
+    except (Raised, Undecided, RecursionError, MemoryError):
+        raise
+    except Exception:
+        ctx.log_error()
+        raise
+
+
+def perform(call: Call) -> Any:
+    outer = getattr(ctx, "call", call)
+    ctx.call = call
+    try:
+        return resolve(_dispatch(call))
+    except Raised as raised:
+        if frames.would_catch(raised.error):
+            raise
+        code_skipped.emit()
+        return ctx.unknown_because("raised", error=type(raised.error).__name__)
+    except Undecided:
+        return unknowns.call(call.redirected(ctx.unknown_because("argument", name=call.callee)))
+    finally:
+        ctx.call = outer
+
+
+def _dispatch(call: Call) -> Any:
+    function = resolve(call.function)
+    kind = type(function)
+    if kind is functions.Function:
+        if call_budget.applies(function):
+            return call_budget.call_within(function, call)
+        return function.run(call)
+    if kind is types.MethodType and type(function.__func__) in (functions.Function, Wrapper):
+        return _dispatch(call.redirected(function.__func__, function.__self__))
+    if kind is Method:
+        return _call_method(function, call)
+    if kind is registry.Overlay:
+        call.name = function.name
+        return function.handler(call)
+    if kind is Wrapper:
+        return function.around(call.redirected(function.inner))
+    if is_unknown(function):
+        return unknowns.call(call)
+    if isinstance(function, type):
+        return _construct(call)
+    if attributes.overrides(function, "__call__"):
+        return _dispatch(call.redirected(attributes.get(function, "__call__")))
+    if isinstance(function, nn.Module):
+        return modules.call_module(function, call)
+    if isinstance(function, registry.OverlayObject):
+        return _call_ours(function, call) if callable(function) else Unknown()
+    if not callable(function):
+        called_non_callable.emit(function, call)
+        return frames.fail(TypeError())
+    return _call_real(function, call)
+
+
+def _call_real(function: Any, call: Call) -> Any:
+    if classes.is_opaque(type(function)) or not allowlist.allows(function):
+        return unknowns.call(call.redirected(ctx.unknown_because("not-followed", name=call.callee)))
+    call.name = name = getattr(function, "__name__", "")
+    receiver = call.get(0)
+    unbound = "." in getattr(function, "__qualname__", "") and hasattr(function, "__get__")
+    if unbound and call.args and hasattr(type(receiver), name):  # `nn.Module.__init__(self)`
+        method = Method(receiver, name, function.__get__(receiver))
+        return _call_method(method, call.without_receiver())
+    if unbound and function is getattr(nn.Module, name, None):
+        called_on_class.emit(call)
+        return Unknown()
+    if allowlist.is_unbound(function) and _outlives_pass(call.get(0, "self")):
+        return Unknown()
+    return ops.perform(call) if allowlist.is_torch(function) else natives.call_function(call)
+
+
+def _outlives_pass(receiver: Any) -> bool:
+    return callable(receiver) and not is_unknown(receiver) and not attributes.is_writable(receiver)
+
+
+def _call_method(method: Method, call: Call) -> Any:
+    receiver, name = method.receiver, method.name
+    if name in REWRITING and not attributes.is_writable(receiver):
+        return None
+    is_ours = allowlist.is_ours(getattr(method.bound, "__func__", None))
+    if is_ours:
+        return _call_ours(method.bound, call)
+    full = call.redirected(lambda _, *a, **k: method.bound(*a, **k), receiver, name)
+    full.bound = method.bound
+    is_class = isinstance(receiver, type)
+    handler = registry.method_handler(receiver if is_class else type(receiver), name)
+    if handler:
+        ctx.call = full
+        return handler(full)
+    if isinstance(receiver, torch.Tensor):
+        full.function = getattr(torch.Tensor, name)
+        return ops.perform(full)
+    return natives.call_method(full)
+
+
+def _call_ours(function: Any, call: Call) -> Any:
+    ctx.call = call
+    try:
+        return function(*call.args, **call.kwargs)
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        has_started = error.__traceback__ is not None and error.__traceback__.tb_next is not None
+        if has_started:  # otherwise the program's arguments do not fit
+            ctx.log_error()
+        return ctx.unknown_because("argument", name=call.callee)
+
+
+def _construct(call: Call) -> Any:
+    kind = call.function = resolve(call.function)
+    call.name = kind.__name__
+    handler = registry.constructors.get(kind)
+    if handler:
+        return handler(call)
+    if classes.is_interpreted(kind):
+        return classes.instantiate(call)
+    if issubclass(kind, registry.OverlayObject):
+        return _call_ours(kind, call)
+    if not allowlist.allows(kind):
+        return unknowns.call(call.redirected(ctx.unknown_because("not-followed", name=call.callee)))
+    if registry.method_handler(kind, "__init__"):
+        instance = kind.__new__(kind)
+        outcome = _call_method(Method(instance, "__init__", instance.__init__), call)
+        return instance if outcome is None else outcome
+    return ops.perform(call) if allowlist.is_torch(kind) else natives.call_function(call)
+
+
+def natively(call: Call) -> Any:
+    """Really calls it, with the arguments as they are."""
+    try:
+        return allowlist.vetted(call.function(*call.args, **call.kwargs))
+    except (Undecided, Raised, MemoryError):
+        raise
+    except Exception as error:
+        return frames.fail(error)

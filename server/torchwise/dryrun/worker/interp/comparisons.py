@@ -1,0 +1,103 @@
+"""Comparisons, `is` and `in`. An unknown outcome remembers what it would prove."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+import torch
+
+from ..core.context import ctx
+from ..core.frames import Frame
+from ..core.registry import OverlayObject
+from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, pair_of
+from ..tensors import scalars, shapes
+from . import attributes, branches, iteration, operators
+
+
+def compare(
+    frame: Frame, node: Any, kind: ast.AST, first: operators.Operand, second: operators.Operand
+) -> Any:
+    left, right = first[0], second[0]
+    if isinstance(kind, (ast.In, ast.NotIn)):
+        found = _contains(right, left)
+        return found if is_unknown(found) else found == isinstance(kind, ast.In)
+    if isinstance(kind, (ast.Is, ast.IsNot)):
+        return _identical(left, right, isinstance(kind, ast.Is))
+    name = operators.NAMES[type(kind)]
+    if not scalars.is_data(left) and not scalars.is_data(right):
+        return _compare_plain(name, left, right)
+    if name in ("eq", "ne") and any(each is None or type(each) is str for each in (left, right)):
+        return name == "ne"
+    return operators.on_data(frame, node, name, first, second)
+
+
+def _identical(left: Any, right: Any, asserts_same: bool) -> Any:
+    if left is not right and (is_unknown(left) or is_unknown(right)):
+        return _equals_unknown(left, right, asserts_same)
+    same = left is right or (is_int(left) and is_int(right) and left == right)
+    return same == asserts_same
+
+
+def _compare_plain(name: str, left: Any, right: Any) -> Any:
+    if is_unknown(left) or is_unknown(right):
+        return _compare_unknown(name, left, right)
+    if any(ctx.is_incomplete(each) or shapes.is_loose(each) for each in (left, right)):
+        return Unknown("bool")
+    if isinstance(left, torch.device) and isinstance(right, torch.device) and left != right:
+        return Unknown("bool") if left.type == right.type else name == "ne"
+    return operators.natively(name, left, right)
+
+
+def _compare_unknown(name: str, left: Any, right: Any) -> Any:
+    if "tensor" in (operators.kind_of(left), operators.kind_of(right)):
+        like = left if is_unknown(left) else right
+        return Unknown("tensor", like, device=like.device, dtype=torch.bool)
+    if name in ("eq", "ne"):
+        result = _equals_unknown(left, right, name == "eq")
+    else:
+        result = Unknown(like=left if is_unknown(left) else right)
+    sized = [each for each in (left, right) if is_int(each) or (is_unknown(each) and each.pair)]
+    if is_unknown(result) and len(sized) == 2:  # first take the side that the stand-ins are on
+        result.likely = bool(operators.function_for(name)(pair_of(left)[0], pair_of(right)[0]))
+    return result
+
+
+def _equals_unknown(left: Any, right: Any, asserts_equal: bool) -> Any:
+    subject, other = (left, right) if is_unknown(left) else (right, left)
+    if not (other is None or isinstance(other, (str, int))):
+        return Unknown(like=subject, likely=asserts_equal)
+    if other is None and (subject.kind or subject.name):
+        return not asserts_equal
+    decided = subject.parts.get(("equals", other), MISSING)
+    if decided is not MISSING:
+        return decided == asserts_equal
+    if is_int(other) and _equals_another_number(subject):
+        return not asserts_equal
+    likely = asserts_equal == (subject.is_likely_none if other is None else isinstance(other, int))
+    return Unknown(like=subject, equality=(subject, other, asserts_equal), likely=likely)
+
+
+def _equals_another_number(subject: Unknown) -> bool:
+    return any(
+        holds is True and type(key) is tuple and key[0] == "equals" and is_int(key[1])
+        for key, holds in subject.parts.items()
+    )
+
+
+def _contains(holder: Any, item: Any) -> Any:
+    if is_unknown(holder):
+        return holder.part(("has", item), "bool") if isinstance(item, str) else Unknown("bool")
+    if attributes.overrides(holder, "__contains__") or isinstance(holder, OverlayObject):
+        return branches.truth(attributes.call_method(holder, "__contains__", item))
+    if first_unknown(item) is not None or scalars.is_data(holder):
+        return Unknown("bool")
+    if scalars.is_data(item) and not isinstance(holder, (dict, set)):
+        return Unknown("bool")
+    if not isinstance(holder, (str, dict, set, range, frozenset)):
+        holder = iteration.collect(holder)
+    try:
+        found = item in holder
+    except (Undecided, TypeError):
+        return Unknown("bool")
+    return found or (Unknown("bool") if ctx.is_incomplete(holder) else False)

@@ -1,0 +1,292 @@
+"""Evaluates expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.frames import Frame, Scope
+from ..core.values import (
+    MISSING,
+    Deferred,
+    Elided,
+    Unknown,
+    first_unknown,
+    is_unknown,
+    resolve,
+    traced_int,
+)
+from . import (
+    allowlist,
+    attributes,
+    branches,
+    calls,
+    comparisons,
+    functions,
+    import_statements,
+    items,
+    iteration,
+    loops,
+    operators,
+    targets,
+    text,
+)
+from .events import dict_comprehended, value_loaded
+from .lazy import Lazy
+
+
+def evaluate(frame: Frame, node: Any) -> Any:
+    value = _HANDLERS.get(type(node), _unsupported)(frame, node)
+    return value.binding if type(value) is Unknown and value.binding is not MISSING else value
+
+
+def _unsupported(frame: Frame, node: ast.expr) -> Unknown:
+    return ctx.unknown_because("statement")
+
+
+def _constant(frame: Frame, node: ast.Constant) -> Any:
+    return traced_int(node.value, frame.site(node)) if type(node.value) is int else node.value
+
+
+def look_up(scope: Scope, name: str) -> Any:
+    current: Scope | None = scope.holder(name)
+    while current:
+        value = current.names.get(name, MISSING)
+        if value is not MISSING:
+            if type(value) is Deferred:
+                current.names[name] = Unknown()  # in case the import leads back here
+                value = current.names[name] = value.load()
+            return value
+        if current.stars:
+            value = import_statements.from_stars(current, name)
+            if value is not MISSING:
+                return value
+        current = current.parent
+    return MISSING
+
+
+def _name(frame: Frame, node: ast.Name) -> Any:
+    value = look_up(frame.scope, node.id)
+    if value is MISSING:
+        return allowlist.builtin(node.id)
+    if ctx.request.notes:
+        value_loaded.emit(frame.site(node), resolve(value), None)
+    return value
+
+
+def mangled(frame: Frame, name: str) -> str:
+    owner = frame.function.owner if frame.function else None
+    if name.startswith("__") and not name.endswith("__") and owner is not None:
+        return f"_{owner.__name__.lstrip('_')}{name}"
+    return name
+
+
+def _attribute(frame: Frame, node: ast.Attribute) -> Any:
+    holder = evaluate(frame, node.value)
+    frame.node = node
+    value = attributes.get(holder, mangled(frame, node.attr))
+    if ctx.request.notes:
+        value_loaded.emit(frame.site(node), value, holder)
+    return value
+
+
+def _subscript(frame: Frame, node: ast.Subscript) -> Any:
+    holder, key = evaluate(frame, node.value), evaluate(frame, node.slice)
+    frame.node = node
+    return items.get(frame, node, holder, key)
+
+
+def _slice(frame: Frame, node: ast.Slice) -> slice:
+    bounds = (node.lower, node.upper, node.step)
+    return slice(*(evaluate(frame, each) if each else None for each in bounds))
+
+
+def _call(frame: Frame, node: ast.Call) -> Any:
+    call = Call(evaluate(frame, node.func), [], {})
+    for each in node.args:
+        if isinstance(each, ast.Starred):
+            spread = iteration.collect(evaluate(frame, each.value))
+            if ctx.is_incomplete(spread):
+                call.open_args = spread
+                call.more_args = True
+            elif not call.more_args:
+                call.args.extend(spread)
+        else:
+            value = evaluate(frame, each)
+            if not call.more_args:
+                call.sites[len(call.args)] = frame.site(each)
+                call.args.append(value)
+            else:
+                call.open_args = [*call.open_args, value]
+    for keyword in node.keywords:
+        value = evaluate(frame, keyword.value)
+        if keyword.arg:
+            call.kwargs[keyword.arg] = value
+            call.sites[keyword.arg] = frame.site(keyword.value)
+        else:
+            entries = iteration.entries(value)
+            call.more_kwargs |= ctx.is_incomplete(entries)
+            call.kwargs.update({key: item for key, item in entries.items() if isinstance(key, str)})
+    frame.node = node
+    call.site = frame.site(node)
+    return calls.perform(call)
+
+
+def _sequence(frame: Frame, node: Any) -> Any:
+    found, is_open = [], False
+    for each in node.elts:
+        if isinstance(each, ast.Starred):
+            spread = iteration.collect(evaluate(frame, each.value))
+            is_open |= ctx.is_incomplete(spread)
+            found.extend(spread)
+        else:
+            found.append(evaluate(frame, each))
+    if isinstance(node, ast.Set):
+        return (
+            ctx.mark_incomplete(set(found))
+            if is_open or first_unknown(found, 1) is not None
+            else set(found)
+        )
+    result = found if isinstance(node, ast.List) else tuple(found)
+    return ctx.mark_incomplete(result) if is_open else result
+
+
+def _dict(frame: Frame, node: ast.Dict) -> dict[Any, Any]:
+    result: dict[Any, Any] = {}
+    for key, value in zip(node.keys, node.values):
+        if key is None:
+            entries = iteration.entries(evaluate(frame, value))
+            result.update(entries)
+            if ctx.is_incomplete(entries):
+                ctx.mark_incomplete(result)
+        else:
+            items.store(result, evaluate(frame, key), evaluate(frame, value))
+    return result
+
+
+def _binary(frame: Frame, node: ast.BinOp) -> Any:
+    left, right = evaluate(frame, node.left), evaluate(frame, node.right)
+    frame.node = node
+    return operators.binary(frame, node, node.op, (left, node.left), (right, node.right))
+
+
+def _unary(frame: Frame, node: ast.UnaryOp) -> Any:
+    value = evaluate(frame, node.operand)
+    frame.node = node
+    return operators.unary(frame, node, value)
+
+
+def _boolean(frame: Frame, node: ast.BoolOp) -> Any:
+    for each in node.values[:-1]:
+        value = evaluate(frame, each)
+        frame.node = each
+        truth = branches.truth(value)
+        if is_unknown(truth):
+            return Unknown(like=truth)
+        if truth == isinstance(node.op, ast.Or):
+            return value
+    return evaluate(frame, node.values[-1])
+
+
+def _compare(frame: Frame, node: ast.Compare) -> Any:
+    left, left_node = evaluate(frame, node.left), node.left
+    result: Any = True
+    for operator, right_node in zip(node.ops, node.comparators):
+        truth = branches.truth(result)
+        if truth is not True:
+            return truth
+        right = evaluate(frame, right_node)
+        frame.node = node
+        result = comparisons.compare(frame, node, operator, (left, left_node), (right, right_node))
+        left, left_node = right, right_node
+    return result
+
+
+def _conditional(frame: Frame, node: ast.IfExp) -> Any:
+    taken = branches.test(frame, node.test, branches.Want())
+    return evaluate(frame, node.body if taken else node.orelse)
+
+
+def _named(frame: Frame, node: ast.NamedExpr) -> Any:
+    value = evaluate(frame, node.value)
+    targets.assign(frame, node.target, value)
+    return value
+
+
+def _generator(frame: Frame, node: Any) -> Lazy:
+    first = evaluate(frame, node.generators[0].iter)
+    inner = Frame(frame.source, Scope(frame.scope), frame, frame.function)
+    inner.statement, inner.node, inner.receiver = frame.statement, node, frame.receiver
+    inner.context = frame.context
+    return Lazy(inner, _comprehend(inner, node, 0, first))
+
+
+def _comprehend(frame: Frame, node: Any, level: int, iterable: Any) -> Iterator[Any]:
+    clause = node.generators[level]
+    for item in loops.rounds(frame, clause, iterable):
+        if type(item) is Elided:
+            yield item
+            continue
+        targets.assign(frame, clause.target, item)
+        kept: Any = True
+        for condition in clause.ifs:
+            kept = branches.truth(evaluate(frame, condition))
+            if kept is not True:
+                break
+        if kept is False:
+            continue
+        if level + 1 < len(node.generators):
+            inner = evaluate(frame, node.generators[level + 1].iter)
+            yield from _comprehend(frame, node, level + 1, inner)
+        elif kept is not True:  # the item may be one that the filter is there to keep out
+            yield Unknown(like=kept) if not isinstance(node, ast.DictComp) else Elided()
+        elif isinstance(node, ast.DictComp):
+            yield evaluate(frame, node.key), evaluate(frame, node.value)
+        else:
+            yield evaluate(frame, node.elt)
+        if kept is not True:
+            yield Elided()
+
+
+def _comprehension(frame: Frame, node: Any) -> Any:
+    found = iteration.collect(_generator(frame, node))
+    if isinstance(node, ast.ListComp):
+        return found
+    result: Any = {}
+    if isinstance(node, ast.SetComp):
+        result = set(found)
+    else:
+        for key, value in found:
+            items.store(result, key, value)
+        dict_comprehended.emit(frame.site(node), result)
+    hidden = isinstance(node, ast.SetComp) and first_unknown(found, 1) is not None
+    return ctx.mark_incomplete(result) if hidden or ctx.is_incomplete(found) else result
+
+
+_HANDLERS: dict[type, Callable[[Frame, Any], Any]] = {
+    ast.Constant: _constant,
+    ast.Name: _name,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.Call: _call,
+    ast.List: _sequence,
+    ast.Tuple: _sequence,
+    ast.Set: _sequence,
+    ast.Dict: _dict,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.NamedExpr: _named,
+    ast.Lambda: lambda frame, node: functions.Function(frame, node),
+    ast.JoinedStr: lambda frame, node: text.formatted(frame, node),
+    ast.GeneratorExp: _generator,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.DictComp: _comprehension,
+}

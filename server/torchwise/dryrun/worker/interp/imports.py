@@ -1,0 +1,250 @@
+"""Modules, found by name. The workspace is interpreted from source; libraries are not."""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import os
+import sys
+from typing import Any
+
+from torch import distributions
+
+from ..core import registry
+from ..core.context import MAX_STEPS, ctx
+from ..core.frames import Frame, Scope
+from ..core.values import MISSING, Deferred, Unknown, is_unknown
+from . import allowlist, expressions, sources, statements
+
+# Installed packages that are plain Python over torch, and are interpreted like the workspace.
+FOLLOWED = ("torchvision.models", "torchvision.ops", "timm")
+# Their parts that are about data, training or compiled operators.
+UNFOLLOWED = registry.words(
+    """timm.data timm.optim timm.scheduler timm.utils torchvision.models.detection
+    torchvision.models.quantization torchvision.models.feature_extraction"""
+)
+SCRIPT_CHARACTERS = 1_000_000  # a script that imports more is treated as a file of a library
+CONSTANTS = (int, float, str, bool, tuple, type(None))
+# Callable objects with state of their own, of which each pass gets a copy.
+SINGLETONS = (distributions.Transform, distributions.constraint_registry.ConstraintRegistry)
+
+
+class Imports:
+    def __init__(self) -> None:
+        self.modules: dict[str, Module] = {}  # by file, or by name for a library
+        self.path: list[Any] = []  # the program's `sys.path`
+        self.entry: Module | None = None
+
+
+class Module:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.scope = Scope()
+
+    def find(self, name: str) -> Any:
+        raise NotImplementedError
+
+    def __deepcopy__(self, memo: object) -> Module:
+        return self
+
+
+class Library(Module):
+    """A view of torch, the standard library or a modelled package, through the allow-list."""
+
+    def find(self, name: str) -> Any:
+        if name not in self.scope.names:
+            self.scope.names[name] = self._look_up(name)
+        return self.scope.names[name]
+
+    def _look_up(self, name: str) -> Any:
+        dotted = f"{self.name}.{name}"
+        if dotted in registry.by_name:
+            value = registry.by_name[dotted]
+            return value.load() if isinstance(value, Deferred) else value
+        if dotted.startswith(FOLLOWED) or dotted in registry.packages:
+            return absolute(dotted)
+        real = self._real()
+        if real is None or not allowlist.is_open_name(name):
+            return unfollowed(dotted)
+        value = vars(real).get(name, MISSING)
+        if value is MISSING:
+            complete = self.name in ("torch.nn", "torch.nn.functional", "torch.optim", "torch")
+            return MISSING if complete and not _is_submodule(real, name) else unfollowed(dotted)
+        if isinstance(value, SINGLETONS):
+            return copy.deepcopy(value)
+        if isinstance(value, CONSTANTS) or callable(value) or isinstance(value, type(sys)):
+            is_plain = not isinstance(value, tuple) or not any(map(callable, value))
+            return allowlist.vetted(value, dotted) if is_plain else unfollowed(dotted)
+        is_value = type(value).__name__ in ("dtype", "memory_format", "layout")
+        return value if is_value else unfollowed(dotted)
+
+    def _real(self) -> Any:
+        if self.name.partition(".")[0] in ("torch", "numpy"):
+            return sys.modules.get(self.name)
+        return importlib.import_module(self.name) if self.name in allowlist.STANDARD else None
+
+
+def _is_submodule(package: Any, name: str) -> bool:
+    return any(sources.locate(folder, name) for folder in getattr(package, "__path__", ()))
+
+
+class SourceModule(Module):
+    def __init__(self, name: str, file: str | None, folder: str | None, installed: bool) -> None:
+        super().__init__(name)
+        self.file = file
+        self.folder = folder  # for a package
+        self.installed = installed
+        self.scope.names.update(__name__=name, __file__=file, __doc__="", __package__=Unknown())
+        self._executed = False
+
+    @property
+    def is_eager(self) -> bool:
+        """A script may count on what importing does, such as filling a registry."""
+        return ctx.is_script and not self.installed
+
+    def execute(self) -> SourceModule:
+        if self._executed or not self.file:
+            return self
+        self._executed = True
+        source = sources.parsed(self.file, self.installed)
+        if source is None:
+            self.scope.stars = [unfollowed(self.name)]
+            return self
+        caller = ctx.frame if ctx.sources else None  # the entry's frame stays, for the probes
+        ctx.frame = Frame(source, self.scope, caller)
+        if not self.installed:
+            ctx.sources.append(source)
+            if sum(len(each.text) for each in ctx.sources) > SCRIPT_CHARACTERS:
+                ctx.is_script = False
+        limit = ctx.step_limit
+        ctx.step_limit = MAX_STEPS  # a module that is cut off would stay half defined
+        try:
+            statements.finish(ctx.frame, source.tree.body)
+        finally:
+            ctx.step_limit = limit
+            ctx.frame = caller or ctx.frame
+        return self
+
+    def find(self, name: str) -> Any:
+        replaced = registry.by_name.get(f"{self.name}.{name}") if self.installed else None
+        if replaced is not None:
+            return replaced.load() if isinstance(replaced, Deferred) else replaced
+        value = expressions.look_up(self.execute().scope, name)
+        if value is MISSING or is_unknown(value):
+            child = self.child(name)
+            if child is not None:
+                return child
+        return unfollowed(f"{self.name}.{name}") if value is MISSING else value
+
+    def children(self) -> list[str]:
+        if not self.folder:
+            return []
+        ctx.files.add(self.folder)
+        files = sorted(os.listdir(self.folder))
+        return [each[:-3] for each in files if each.endswith(".py") and not each.startswith("_")]
+
+    def child(self, name: str) -> SourceModule | None:
+        if self.installed and f"{self.name}.{name}" in UNFOLLOWED:
+            return None
+        return (self.folder and _module_in(self.folder, name, self.name, self.installed)) or None
+
+
+def unfollowed(dotted: str) -> Unknown:
+    unknown = ctx.unknown_because("not-followed", name=dotted)
+    unknown.name = dotted
+    return unknown
+
+
+def _module_in(folder: str, name: str, parent: str, installed: bool) -> SourceModule | None:
+    found = sources.locate(folder, name) if name.isidentifier() or "-" in name else None
+    if not installed:
+        base = os.path.join(folder, name)
+        sources.note_absent(base, base + ".py", os.path.join(base, "__init__.py"))
+    if found is None:
+        return None
+    return module_at(f"{parent}.{name}" if parent else name, *found, installed)
+
+
+def module_at(name: str, file: str | None, folder: str | None, installed: bool) -> SourceModule:
+    modules: dict[str, Any] = ctx.state(Imports).modules
+    key = str(file or folder)
+    if key not in modules:
+        modules[key] = SourceModule(name, file, folder, installed)
+    return modules[key]
+
+
+def library(name: str) -> Any:
+    name = {"posixpath": "os.path", "ntpath": "os.path"}.get(name, name)
+    top = name.partition(".")[0]
+    if top not in registry.packages and top not in allowlist.STANDARD:
+        return unfollowed(name)
+    return ctx.state(Imports).modules.setdefault(name, Library(name))
+
+
+def _top_level(name: str) -> Any:
+    standard = name in sys.builtin_module_names or name in allowlist.STANDARD
+    if not standard and name not in ("torch", "numpy", "os"):
+        folders = [each for each in ctx.state(Imports).path if isinstance(each, str)]
+        start = os.path.dirname(ctx.request.entry)
+        found = [
+            _module_in(os.path.normpath(os.path.join(start, each)), name, "", False)
+            for each in folders + list(filter(_is_in_workspace, ctx.editable_folders))
+            if not sources.is_remote(each)
+        ]
+        # A bare folder counts only where nothing else has that name, as in Python.
+        for module in sorted(filter(None, found), key=lambda each: each.file is None):
+            if module.file or name not in registry.packages:
+                return module
+    return library(name)
+
+
+def _is_in_workspace(folder: str) -> bool:
+    inner, root = (
+        os.path.join(os.path.normcase(os.path.realpath(each)), "")
+        for each in (folder, ctx.request.root)
+    )
+    return inner.startswith(root)
+
+
+def _installed(dotted: str) -> Any:
+    top, *rest = dotted.split(".")
+    found = (_module_in(folder, top, "", True) for folder in sys.path + ctx.editable_folders)
+    module = next((each for each in found if each and each.file), None)
+    for name in rest:
+        module = module.child(name) if module else None
+    return module or unfollowed(dotted)
+
+
+def absolute(dotted: str) -> Any:
+    top, *rest = dotted.split(".")
+    module = _top_level(top)
+    if isinstance(module, SourceModule):
+        return _descend(module, rest)
+    if dotted.startswith(FOLLOWED):
+        return _installed(dotted)
+    return library(dotted) if isinstance(module, Library) else unfollowed(dotted)
+
+
+def _descend(module: SourceModule, names: list[str]) -> Any:
+    for name in names:
+        if module.is_eager:
+            module.execute()
+        child = module.child(name)
+        if child is None:
+            return unfollowed(f"{module.name}.{name}")
+        module = child
+    return module.execute() if module.is_eager else module
+
+
+def relative(frame: Frame, level: int, dotted: str | None) -> Any:
+    folder = frame.source.path
+    for _ in range(level):
+        folder = os.path.dirname(folder)
+    own_name = str(frame.scope.module.names.get("__name__")).split(".")
+    drop = level - frame.source.path.endswith("__init__.py")
+    name = ".".join(own_name[: len(own_name) - drop]) or os.path.basename(folder)
+    found = sources.locate(*os.path.split(folder)) or (None, folder)
+    package = module_at(name, found[0] if found[1] else None, folder, frame.source.installed)
+    if frame.source.installed and dotted and not f"{name}.{dotted}".startswith(FOLLOWED):
+        return library(f"{name}.{dotted}")
+    return _descend(package, dotted.split(".") if dotted else [])

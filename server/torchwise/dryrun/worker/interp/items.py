@@ -1,0 +1,156 @@
+"""Subscripts: `holder[key]`, read and written."""
+
+from __future__ import annotations
+
+import ast
+from collections import deque
+from typing import Any
+
+import torch
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.frames import Frame, fail
+from ..core.registry import OverlayObject
+from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..overlays.pytorch import loaders
+from ..tensors import arrays, indexing, scalars, shapes, unknowns
+from . import allowlist, attributes, branches, iteration
+from .events import item_missing
+
+MAX_CHOICES = 12
+
+
+def _as_call(frame: Frame, node: ast.Subscript, name: str, args: list[Any]) -> Call:
+    call = Call(None, args, {}, name=name)
+    call.site = frame.site(node)
+    call.sites = {0: frame.site(node.value), 1: frame.site(node.slice)}
+    return call
+
+
+def _plain_key(key: Any) -> Any:
+    """Tensors and arrays as the numbers that they stand for."""
+    if isinstance(key, slice):
+        return slice(*(_plain_key(each) for each in (key.start, key.stop, key.step)))
+    return scalars.as_index(key)
+
+
+def hidden_in(key: Any) -> Unknown | None:
+    return first_unknown([key.start, key.stop, key.step] if isinstance(key, slice) else key)
+
+
+def get(frame: Frame, node: ast.Subscript, holder: Any, key: Any) -> Any:
+    if isinstance(holder, torch.Tensor):
+        return indexing.get(_as_call(frame, node, "getitem", [holder, key]))
+    if isinstance(holder, arrays.Array):
+        return arrays.get_item(_as_call(frame, node, "getitem", [holder, key]))
+    return item_of(holder, key)
+
+
+def item_of(holder: Any, key: Any) -> Any:
+    if scalars.is_data(holder):
+        return indexing.row(holder, key)
+    if is_unknown(holder):
+        return unknowns.item_of(holder, key)
+    if isinstance(holder, type):
+        return holder if not hasattr(holder, "__members__") else _look_up(holder, key)
+    is_modelled = isinstance(holder, OverlayObject) and type(holder) is not loaders.DataLoader
+    if attributes.overrides(holder, "__getitem__") or is_modelled:
+        return attributes.call_method(holder, "__getitem__", key)
+    if not isinstance(holder, dict):
+        key = _plain_key(key)
+    if isinstance(holder, shapes.Shape):
+        return holder.select(key)
+    if hidden_in(key) is not None:
+        return _any_item(holder, key)
+    if ctx.is_incomplete(holder):
+        return _from_open(holder, key)
+    return _look_up(holder, key)
+
+
+def _look_up(holder: Any, key: Any) -> Any:
+    try:
+        value = resolve(holder[key])
+    except Undecided:
+        return Unknown()
+    except (LookupError, TypeError, ValueError) as error:
+        lost = fail(error)
+        item_missing.emit(holder, key)
+        return lost
+    return allowlist.vetted(value) if callable(value) else value
+
+
+def _any_item(holder: Any, key: Any) -> Any:
+    if isinstance(holder, str):
+        return Unknown("str")
+    if isinstance(key, slice):
+        return (
+            ctx.mark_incomplete(list(holder)[:2])
+            if isinstance(holder, (list, tuple))
+            else Unknown()
+        )
+    if isinstance(holder, dict) and is_unknown(key) and 0 < len(holder) <= MAX_CHOICES:
+        # A registry: each pass tries another of its entries.
+        names = [name for name in holder if isinstance(name, str) and callable(holder[name])]
+        if len(names) == len(holder) and not ctx.is_incomplete(holder):
+            key.binding = branches.pick(names)
+            return holder[key.binding]
+    if isinstance(holder, (list, tuple, deque)) and len(holder):
+        return _like_any(holder)
+    return Unknown(like=hidden_in(key))
+
+
+def _like_any(rows: Any) -> Any:
+    """An item that stands for all: what they do not share is unknown."""
+    item = shapes.common([resolve(rows[i]) for i in {0, len(rows) // 2, len(rows) - 1}])
+    if is_unknown(item):  # what is learnt about one of them says nothing about the next
+        return Unknown(item.kind, item, dtype=item.dtype, device=item.device, name=item.name)
+    return item
+
+
+def _from_open(holder: Any, key: Any) -> Any:
+    if isinstance(holder, dict):
+        return resolve(holder[key]) if key in holder else Unknown()
+    if isinstance(holder, iteration.LAYER_LISTS):
+        return Unknown()
+    if isinstance(key, slice):
+        return ctx.mark_incomplete(list(holder))
+    return _like_any(holder) if len(holder) and is_int(key) else Unknown()
+
+
+def put(frame: Frame, node: ast.Subscript, holder: Any, key: Any, value: Any, origin: Any) -> None:
+    if isinstance(holder, torch.Tensor):
+        call = _as_call(frame, node, "setitem", [holder, key, value])
+        if origin:
+            call.sites[2] = frame.site(origin)
+        indexing.put(call)
+    elif isinstance(holder, arrays.Array):
+        arrays.set_item(holder, key, value)
+    elif is_unknown(holder):
+        holder.parts.clear()
+        if isinstance(key, str):
+            holder.parts["item", key] = value
+    elif type(holder).__module__ in ("builtins", "collections"):
+        store(holder, key if isinstance(holder, dict) else _plain_key(key), value)
+    else:
+        attributes.call_method(holder, "__setitem__", key, value)
+
+
+def store(holder: Any, key: Any, value: Any) -> None:
+    if hidden_in(key) is not None:
+        ctx.mark_incomplete(holder)
+        if isinstance(holder, list):
+            holder[:] = [shapes.common([each, value]) for each in holder[:2]]
+        return
+    if isinstance(key, slice):
+        value = iteration.collect(value)
+        ctx.note_write(holder, MISSING, None)
+        if ctx.is_incomplete(value):
+            ctx.mark_incomplete(holder)
+    try:
+        if not isinstance(key, slice):
+            present = key in holder if isinstance(holder, dict) else True
+            ctx.note_write(holder, key, holder[key] if present else MISSING)
+        holder[key] = value
+    except (LookupError, TypeError, ValueError) as error:
+        fail(error)

@@ -1,0 +1,152 @@
+"""Iteration over anything. Where items are left out or not known, it yields a `Elided`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from torch import nn
+
+from ..core.context import ctx
+from ..core.frames import fail
+from ..core.registry import OverlayObject
+from ..core.values import Elided, ExtraItem, Raised, Undecided, Unknown, is_int, is_unknown, resolve
+from ..tensors import indexing, scalars, shapes
+from . import attributes, calls
+from .lazy import Lazy
+
+MAX_ITEMS = 50_000
+ITEM_KINDS = {"shape": "int", "range": "int", "str": "str", "tensor": "tensor"}
+LAYER_LISTS = (nn.ModuleList, nn.Sequential, nn.ModuleDict, nn.ParameterList)
+
+
+def unknown_items(make: Any) -> Iterator[Any]:
+    yield make(0)
+    yield ExtraItem(make(1))
+    yield Elided()
+
+
+def known_length(value: Any) -> int | None:
+    if isinstance(value, range):
+        return max(0, -((value.start - value.stop) // value.step))
+    if scalars.is_data(value):
+        return value.shape[0] if value.shape else None
+    return len(value) if type(value) in (list, tuple, dict, str, set) else None
+
+
+def holds_layers(value: Any) -> bool:
+    return isinstance(value, LAYER_LISTS) or (isinstance(value, Lazy) and value.of_layers)
+
+
+def iterate(value: Any) -> Iterator[Any]:
+    value = resolve(value)
+    if is_unknown(value):
+        kind = ITEM_KINDS.get(value.kind or "")
+        return unknown_items(lambda _: Unknown(kind, value, dtype=value.dtype, device=value.device))
+    if isinstance(value, Lazy):
+        return value
+    if scalars.is_data(value):
+        return _rows(value)
+    if isinstance(value, shapes.Shape) and value.is_loose:
+        return iterate(Unknown("shape"))
+    if attributes.overrides(value, "__iter__"):
+        iterator = attributes.call_method(value, "__iter__")
+        return (
+            _stepped(iterator) if attributes.overrides(iterator, "__next__") else iterate(iterator)
+        )
+    if not hasattr(type(value), "__iter__") and attributes.overrides(value, "__getitem__"):
+        return _indexed(value)
+    if isinstance(value, OverlayObject) and hasattr(type(value), "__iter__"):
+        return value.__iter__()  # type: ignore[attr-defined]
+    if isinstance(value, OverlayObject):
+        return _indexed(value) if hasattr(type(value), "__getitem__") else iterate(Unknown())
+    if ctx.is_incomplete(value):
+        found = list(itertools.islice(value, MAX_ITEMS)) or [Unknown()]
+        return iter([*found, Elided()])
+    return _native(value)
+
+
+def _native(value: Any) -> Iterator[Any]:
+    try:
+        yield from value
+    except Undecided:
+        yield Elided()
+    except (TypeError, RuntimeError, ValueError) as error:
+        yield fail(error)
+        yield Elided()
+
+
+def _rows(value: Any) -> Iterator[Any]:
+    length = shapes.length(value)
+    for index in range(length if is_int(length) else 1):
+        yield indexing.row(value, index)
+    if not is_int(length):
+        yield Elided()
+
+
+def _until(stop: type[Exception], step: Any) -> Iterator[Any]:
+    frame = ctx.frame
+    for index in itertools.count():
+        frame.handlers.append(stop)
+        try:
+            item = step(index)
+        except Raised as raised:
+            if not isinstance(raised.error, stop):
+                raise
+            return
+        finally:
+            frame.handlers.pop()
+        yield item
+
+
+def _stepped(iterator: Any) -> Iterator[Any]:
+    before = ctx.decisions
+    items = _until(StopIteration, lambda _: attributes.call_method(iterator, "__next__"))
+    for index, item in enumerate(items):
+        if index and ctx.decisions > before:  # where it ends is not known
+            yield ExtraItem(item)
+            break
+        yield item
+    if ctx.decisions > before:
+        yield Elided()
+
+
+def _indexed(value: Any) -> Iterator[Any]:
+    def item(index: int) -> Any:
+        return attributes.call_method(value, "__getitem__", index)
+
+    length = calls.invoke(calls.builtin("len"), value)
+    return map(item, range(length)) if is_int(length) else unknown_items(item)
+
+
+def collect(value: Any) -> list[Any]:
+    """All the items as a list, which is open if some are missing."""
+    if type(value) in (list, tuple) and len(value) <= MAX_ITEMS:
+        found = [resolve(each) for each in value]
+        return ctx.mark_incomplete(found) if ctx.is_incomplete(value) else found
+    found, is_open = [], False
+    for item in iterate(value):
+        if type(item) is Elided or type(item) is ExtraItem:
+            is_open = True
+        else:
+            found.append(item)
+        if len(found) > MAX_ITEMS:
+            return ctx.mark_incomplete(found[:2])
+    ctx.spend(len(found) // 50)
+    return ctx.mark_incomplete(found) if is_open else found
+
+
+def entries(value: Any) -> dict[Any, Any]:
+    """A mapping or a sequence of pairs as a dict, which is open if some are missing."""
+    if isinstance(value, dict) or (isinstance(value, Mapping) and not is_unknown(value)):
+        try:
+            found = dict(value.items())
+        except (Undecided, TypeError):
+            return ctx.mark_incomplete({})
+        return ctx.mark_incomplete(found) if ctx.is_incomplete(value) else found
+    pairs = collect(value)
+    whole = [pair for pair in pairs if isinstance(pair, (tuple, list)) and len(pair) == 2]
+    found = {key: item for key, item in whole if not is_unknown(key)}
+    hidden = len(whole) < len(pairs) or any(is_unknown(key) for key, _ in whole)
+    return ctx.mark_incomplete(found) if hidden or ctx.is_incomplete(pairs) else found

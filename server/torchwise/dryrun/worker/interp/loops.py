@@ -1,0 +1,277 @@
+"""Loops. Training loops and costly ones are cut short, and what they wrote is then unknown."""
+
+from __future__ import annotations
+
+import ast
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from ..core.context import ctx
+from ..core.frames import Frame
+from ..core.registry import words
+from ..core.sites import syntax_cache
+from ..core.values import MISSING, Elided, ExtraItem, TracedInt, is_unknown
+from ..tensors import scalars
+from ..tensors.facts import facts_of
+from . import attributes, branches, classes, expressions, iteration, statements, targets
+from .events import round_began
+
+LOOP_STEPS = 9_000
+BUILDING_STEPS = 150_000  # a model with layers missing would be of little use
+SHORT_LIST = 8  # of phases, optimizers or losses, not of batches
+MUTATORS = words(
+    "append extend insert add update pop remove setdefault appendleft popleft add_module"
+)
+SCALARS = {int: "int", TracedInt: "int", float: "float", bool: "bool", str: "str", type(None): None}
+GROWABLE = (list, dict, set, deque, nn.ModuleList, nn.Sequential, nn.ModuleDict, nn.ParameterList)
+Path = tuple[str, ...]  # a name and its attributes
+
+
+class Writes(NamedTuple):
+    names: frozenset[str]
+    gated: frozenset[str]  # assigned under a condition, so perhaps only in later rounds
+    grown: frozenset[Path]  # a method adds to them
+    fillable: frozenset[Path]  # under a condition, they get an item or are handed to a function
+
+
+class Work:
+    """What the layers above have counted. A loop's budget depends on what it adds to that."""
+
+    def __init__(self) -> None:
+        self.training = 0  # backward passes, optimizer steps and epochs of a loader
+        self.building = 0  # layers
+        self.trained_loops: set[int] = set()
+
+
+def note_training() -> None:
+    ctx.state(Work).training += 1
+
+
+def note_building() -> None:
+    ctx.state(Work).building += 1
+
+
+class Loop:
+    def __init__(self, frame: Frame, node: Any) -> None:
+        self.frame = frame
+        self.node = node
+        self.count = 0
+        self.trains = False
+        self._key = frame.context ^ id(node)
+        self._work = work = ctx.state(Work)
+        self._seen_before = self._key in work.trained_loops
+        self._start = (ctx.steps, work.training, work.building)
+        self._journal = ctx.journal
+        self._marks = [len(ctx.journal)] * 2  # where the last two rounds began
+        self._before: dict[str, Any] = {}
+        self._doubted = self._may_leave = False
+
+    def __enter__(self) -> Loop:
+        self.frame.loops.append(self)
+        ctx.active_loops += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.frame.loops.remove(self)
+        if self._journal is ctx.journal:  # the collector may close a generator in a later pass
+            ctx.active_loops -= 1
+            if self._doubted:
+                self.forget()
+
+    def doubt(self, may_leave: bool) -> None:
+        """An unknown condition skips rounds, or ends the loop."""
+        self._doubted = True
+        self._may_leave |= may_leave
+
+    def begin_round(self) -> None:
+        ctx.spend()
+        self.count += 1
+        self._marks = [self._marks[1], len(ctx.journal)]
+        names = self.frame.scope.names
+        self._before = {name: names.get(name, MISSING) for name in _writes(self.node).names}
+        round_began.emit(self)
+
+    @property
+    def was_setting_up(self) -> bool:
+        """Whether the last round filled a name that was None, so that the next goes otherwise."""
+        names = self.frame.scope.names
+        return any(old is None and names.get(n) is not None for n, old in self._before.items())
+
+    def has_had_enough(self, length: int | None, is_short_list: bool = False) -> bool:
+        steps, training, building = self._start
+        if self._work.training > training and self.count:
+            self.trains = True
+            self._work.trained_loops.add(self._key)
+        if is_short_list:
+            return False
+        if self.trains:
+            return self.count >= (1 if self._seen_before else 2)
+        if self.count < (1 if length else 2):
+            return False
+        spent = ctx.steps - steps
+        foreseen = spent * length // self.count if length else spent
+        budget = BUILDING_STEPS if self._work.building > building else LOOP_STEPS
+        return (self._may_leave and self.count > 1) or foreseen > budget
+
+    def forget(self) -> None:
+        writes, names = _writes(self.node), self.frame.scope.names
+        for name in writes.names & names.keys():
+            names[name] = _after(self._before.get(name, MISSING), names[name], name in writes.gated)
+        for path in writes.grown:
+            _open(self._held_by(path))
+        for held in map(self._held_by, writes.fillable):
+            if isinstance(held, dict) or (isinstance(held, (list, set)) and not held):
+                ctx.mark_incomplete(held)
+        earlier = {id(holder) for holder, _, _ in ctx.journal[self._marks[0] : self._marks[1]]}
+        for holder, key, before in ctx.journal[self._marks[1] :]:
+            if self.count > 1 and id(holder) not in earlier:
+                continue  # made anew in each round
+            if key is MISSING or (before is MISSING and isinstance(holder, dict)):
+                _open(holder)
+            elif before is not MISSING:
+                _forget_part(holder, key, before)
+
+    def _held_by(self, path: Path) -> Any:
+        held = expressions.look_up(self.frame.scope, path[0])
+        for name in path[1:]:
+            if not classes.is_interpreted(type(held)):
+                return None
+            own = attributes.own(held)
+            held = own.get(name, own.get("_modules", {}).get(name))
+        return held
+
+
+def _open(value: Any) -> None:
+    if isinstance(value, GROWABLE):
+        ctx.mark_incomplete(value)
+
+
+def _forget_part(holder: Any, key: Any, before: Any) -> None:
+    table: Any = holder if isinstance(holder, (dict, list)) else attributes.own(holder)
+    if key in (range(-len(table), len(table)) if isinstance(table, list) else table):
+        table[key] = _after(before, table[key], gated=False)
+    if isinstance(holder, list):
+        ctx.mark_incomplete(holder)  # the rounds left out wrote other items
+
+
+def _after(before: Any, now: Any, gated: bool) -> Any:
+    """What a variable holds after more rounds like the last one."""
+    if type(now) in SCALARS:
+        steady = type(before) in SCALARS and before == now and not gated
+        return now if steady else ctx.unknown_because("loop", SCALARS[type(now)])
+    if scalars.is_data(now):
+        if before is not MISSING and getattr(before, "shape", None) != now.shape:
+            return ctx.unknown_because("loop")
+        facts_of(now).value = None
+    elif isinstance(now, (list, tuple)) and isinstance(before, (list, tuple)):
+        if len(now) != len(before):
+            ctx.mark_incomplete(now)
+    return now
+
+
+@syntax_cache
+def _writes(loop: Any) -> Writes:
+    def stored(root: ast.AST) -> set[str]:
+        return {
+            node.id
+            for node in ast.walk(root)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+
+    nodes = list(ast.walk(loop))
+    conditions = [node for node in nodes if isinstance(node, ast.If)]
+    names = stored(loop)
+
+    def outliving(holders: Iterable[ast.expr]) -> frozenset[Path]:
+        return frozenset(path for path in map(_path, holders) if path and path[0] not in names)
+
+    grown = (e.value for e in nodes if isinstance(e, ast.Attribute) and e.attr in MUTATORS)
+    arms = (statement for each in conditions for statement in (*each.body, *each.orelse))
+    fillable = (holder for arm in arms for node in ast.walk(arm) for holder in _may_fill(node))
+    gated = frozenset().union(*map(stored, conditions))
+    return Writes(frozenset(names), gated, outliving(grown), outliving(fillable))
+
+
+def _may_fill(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.Call):
+        return [*node.args, *(each.value for each in node.keywords if each.arg)]
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        return [node.value]
+    return []
+
+
+def _path(node: ast.expr) -> Path:
+    """Empty for an expression of another form."""
+    if isinstance(node, ast.Attribute):
+        owner = _path(node.value)
+        return owner and (*owner, node.attr)
+    return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def rounds(frame: Frame, node: Any, iterable: Any) -> Iterator[Any]:
+    """The items to run, and a `Elided` wherever some are left out."""
+    length = iteration.known_length(iterable)
+    is_listed = isinstance(iterable, (list, tuple, dict, type({}.items())))
+    is_short_list = iteration.holds_layers(iterable) or (is_listed and len(iterable) <= SHORT_LIST)
+    after_skip = False
+    with Loop(frame, node) as loop:
+        for item in iteration.iterate(iterable):
+            enough = loop.has_had_enough(length, is_short_list)
+            if type(item) is ExtraItem:
+                if not (loop.trains or loop.was_setting_up) or enough:
+                    continue
+                item = item.value
+            elif type(item) is Elided:
+                loop.forget()
+                after_skip = True
+                yield item
+                continue
+            elif enough and not (after_skip and loop.count < 3):
+                loop.forget()
+                yield Elided()
+                if isinstance(iterable, range) and loop.trains and iterable.step > 1:
+                    loop.begin_round()
+                    yield iterable[-1]  # batches cut by hand: the last may be smaller
+                return
+            loop.begin_round()
+            yield item
+
+
+def for_loop(frame: Frame, node: ast.For) -> statements.Steps:
+    iterable = expressions.evaluate(frame, node.iter)
+    frame.node = node.iter
+    each_round: Any = rounds(frame, node, iterable)
+    try:
+        for item in each_round:
+            if type(item) is Elided:
+                yield item  # if this is a generator, its consumer misses items too
+                continue
+            targets.assign(frame, node.target, item)
+            outcome = yield from statements.block(frame, node.body)
+            if outcome is not None and outcome is not statements.CONTINUE:
+                return None if outcome is statements.BREAK else outcome
+            frame.statement, frame.node = node, node.iter
+    finally:
+        each_round.close()
+    return (yield from statements.block(frame, node.orelse))
+
+
+def while_loop(frame: Frame, node: ast.While) -> statements.Steps:
+    with Loop(frame, node) as loop:
+        while True:
+            holds = branches.truth(expressions.evaluate(frame, node.test))
+            if holds is False:
+                break
+            enough = loop.has_had_enough(None)
+            if enough or (is_unknown(holds) and loop.count and not loop.trains):
+                loop.forget()
+                yield Elided()
+                break
+            loop.begin_round()
+            outcome = yield from statements.block(frame, node.body)
+            if outcome is not None and outcome is not statements.CONTINUE:
+                return None if outcome is statements.BREAK else outcome
+    return (yield from statements.block(frame, node.orelse))

@@ -1,0 +1,179 @@
+"""Arithmetic on any mix of known values, unknown ones and tensors."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from typing import Any
+
+import torch
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.frames import Frame, fail
+from ..core.registry import OverlayObject
+from ..core.values import (
+    NUMBER_KINDS,
+    TracedInt,
+    Undecided,
+    Unknown,
+    is_unknown,
+    pair_of,
+    traced_int,
+)
+from ..tensors import arrays, ops, scalars
+from . import attributes, branches, iteration, text
+
+Operand = tuple[Any, Any]  # a value and its expression
+MAX_BITS = 4096
+MAX_LENGTH = 1_000_000
+NAMES = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or",
+    ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift", ast.Eq: "eq", ast.NotEq: "ne",
+    ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.USub: "neg", ast.UAdd: "pos",
+    ast.Invert: "invert",
+}  # fmt: skip
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+def function_for(name: str, in_place: bool = False) -> Any:
+    return getattr(operator, f"__{'i' if in_place else ''}{name}__")
+
+
+def on_data(frame: Frame, node: Any, name: str, *operands: Operand) -> Any:
+    values = [value for value, _ in operands]
+    is_augmented = isinstance(node, ast.AugAssign)
+    in_place = is_augmented and isinstance(values[0], torch.Tensor) and name != "matmul"
+    call = Call(function_for(name, in_place), values, {}, name=f"{name}_" if in_place else name)
+    call.site = frame.site(node)
+    call.sites = {index: frame.site(each) for index, (_, each) in enumerate(operands) if each}
+    if any(isinstance(value, torch.Tensor) for value in values):
+        return ops.perform(call)
+    return arrays.operate(call, in_place=is_augmented)
+
+
+def combine(kind: type, left: Any, right: Any) -> Any:
+    """An operation that a model performs on the program's behalf."""
+    node = ctx.frame.node
+    shown = node.value if isinstance(node, ast.AugAssign) else node
+    return binary(ctx.frame, shown, kind(), (left, None), (right, None))
+
+
+def binary(frame: Frame, node: Any, kind: ast.AST, first: Operand, second: Operand) -> Any:
+    left, right, name = first[0], second[0], NAMES[type(kind)]
+    if name == "mod" and isinstance(left, str):
+        known = text.is_printable(right) and not text.HUGE_WIDTH.search(left)
+        return natively(name, left, right) if known else Unknown("str")
+    if isinstance(left, (list, tuple)) or isinstance(right, (list, tuple)):
+        if not (isinstance(left, arrays.Array) or isinstance(right, arrays.Array)):
+            return _on_sequences(name, left, right, isinstance(node, ast.AugAssign))
+    if scalars.is_data(left) or scalars.is_data(right):
+        return on_data(frame, node, name, first, second)
+    for owner, other, method in ((left, right, f"__{name}__"), (right, left, f"__r{name}__")):
+        if attributes.overrides(owner, method) or isinstance(owner, OverlayObject):
+            return attributes.call_method(owner, method, other)
+    if is_unknown(left) or is_unknown(right):
+        return _on_unknown(name, left, right)
+    result = natively(name, left, right)
+    if type(result) is int:
+        return traced_int(result, frame.site(node), (left, right))
+    return (
+        ctx.mark_incomplete(result)
+        if ctx.is_incomplete(left) or ctx.is_incomplete(right)
+        else result
+    )
+
+
+def _is_too_big(name: str, left: Any, right: Any) -> bool:
+    if isinstance(left, int) and isinstance(right, int):
+        bits = {"pow": left.bit_length() * right, "lshift": right}.get(name, left.bit_length())
+        return bits > MAX_BITS
+    sizes = [len(each) if isinstance(each, (str, bytes)) else each for each in (left, right)]
+    if all(isinstance(each, int) for each in sizes):
+        return (sizes[0] * sizes[1] if name == "mul" else sizes[0]) > MAX_LENGTH
+    return False
+
+
+def natively(name: str, left: Any, right: Any) -> Any:
+    if _is_too_big(name, left, right):
+        return ctx.unknown_because("too-big")
+    try:
+        return function_for(name)(left, right)
+    except Undecided:
+        return Unknown("bool" if name in COMPARISONS else None)
+    except Exception as error:
+        return fail(error)
+
+
+def _on_sequences(name: str, left: Any, right: Any, in_place: bool) -> Any:
+    if name == "mul":
+        items, times = (left, right) if isinstance(left, (list, tuple)) else (right, left)
+        if not isinstance(times, int) or len(items) * times > iteration.MAX_ITEMS:
+            return ctx.mark_incomplete(list(items))
+        return ctx.mark_incomplete(items * times) if ctx.is_incomplete(items) else items * times
+    if name != "add" or scalars.is_data(left) or scalars.is_data(right):
+        return Unknown()
+    if in_place and isinstance(left, list):
+        attributes.call_method(left, "extend", right)
+        return left
+    parts = [iteration.collect(each) for each in (left, right)]
+    result = (list if isinstance(left, list) or isinstance(right, list) else tuple)(
+        (parts[0] + parts[1])[: iteration.MAX_ITEMS]
+    )
+    is_open = any(map(ctx.is_incomplete, parts)) or len(result) == iteration.MAX_ITEMS
+    return ctx.mark_incomplete(result) if is_open else result
+
+
+def kind_of(value: Any) -> str | None:
+    if is_unknown(value):
+        return value.kind
+    return {int: "int", TracedInt: "int", bool: "int", float: "float", str: "str"}.get(type(value))
+
+
+def _on_unknown(name: str, left: Any, right: Any) -> Unknown:
+    unknown = [each for each in (left, right) if is_unknown(each)]
+    like = next((each for each in unknown if each.source), unknown[0])
+    kinds = {kind_of(left), kind_of(right)}
+    if "str" in kinds:
+        both = all(is_unknown(each) or isinstance(each, str) for each in (left, right))
+        return text.joined([left, right]) if name == "add" and both else Unknown(like=like)
+    if "tensor" in kinds:
+        return Unknown("tensor", like, device=like.device)
+    return Unknown(_number_kind(name, kinds), like, pair=_in_both_worlds(name, left, right))
+
+
+def _number_kind(name: str, operands: set[str | None]) -> str | None:
+    if not operands <= set(NUMBER_KINDS):
+        return None
+    if name == "truediv" or "float" in operands:
+        return "float"
+    return "number" if name == "pow" or "number" in operands else "int"
+
+
+def _in_both_worlds(name: str, left: Any, right: Any) -> tuple[Any, Any] | None:
+    if not all(is_unknown(each) or kind_of(each) for each in (left, right)):
+        return None
+    first, second = zip(pair_of(left), pair_of(right))
+    if _is_too_big(name, *first) or _is_too_big(name, *second):
+        return None
+    try:
+        return function_for(name)(*first), function_for(name)(*second)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+
+
+def unary(frame: Frame, node: ast.UnaryOp, value: Any) -> Any:
+    if isinstance(node.op, ast.Not):
+        truth = branches.truth(value)
+        return Unknown("bool", truth) if is_unknown(truth) else not truth
+    name = NAMES[type(node.op)]
+    if scalars.is_data(value):
+        return on_data(frame, node, name, (value, node.operand))
+    if is_unknown(value):
+        return _on_unknown("mul", value, -1) if name == "neg" else Unknown(value.kind, value)
+    try:
+        result = function_for(name)(value)
+    except TypeError as error:
+        return fail(error)
+    return traced_int(result, frame.site(node)) if type(result) is int else result

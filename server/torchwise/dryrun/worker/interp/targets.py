@@ -1,0 +1,117 @@
+"""Assignment: to names, attributes, items and unpacked tuples."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from ..core.context import ctx
+from ..core.frames import Frame, fail
+from ..core.values import MISSING, Unknown, is_unknown
+from ..tensors import shapes
+from . import attributes, expressions, items, iteration
+from .events import unpacking_failed, value_stored
+
+
+def bind(frame: Frame, name: str, value: Any) -> None:
+    scope = frame.scope.holder(name)
+    if scope is not frame.scope:
+        ctx.note_write(scope.names, name, scope.names.get(name, MISSING))
+    scope.names[name] = value
+
+
+def assign(frame: Frame, target: Any, value: Any, origin: Any = None) -> None:
+    """`origin` is the expression that gave the value, where there is one."""
+    if isinstance(target, (ast.Tuple, ast.List)):
+        paired = isinstance(origin, ast.Tuple) and len(origin.elts) == len(target.elts)
+        for index, (each, item) in enumerate(zip(target.elts, _unpack(frame, target, value))):
+            inner = each.value if isinstance(each, ast.Starred) else each
+            assign(frame, inner, item, origin.elts[index] if paired else None)
+    else:
+        place(frame, target, origin)[1](value)
+
+
+def place(
+    frame: Frame, target: Any, origin: Any = None
+) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+    """How to read and write a target, with its parts evaluated once."""
+    holder = key = None
+    if not isinstance(target, ast.Name):
+        holder = expressions.evaluate(frame, target.value)
+    if isinstance(target, ast.Subscript):
+        key = expressions.evaluate(frame, target.slice)
+
+    def read() -> Any:
+        if isinstance(target, ast.Name):
+            return expressions.evaluate(frame, target)
+        frame.node = target
+        if isinstance(target, ast.Attribute):
+            return attributes.get(holder, expressions.mangled(frame, target.attr))
+        return items.get(frame, target, holder, key)
+
+    def write(value: Any) -> None:
+        if isinstance(target, ast.Name):
+            bind(frame, target.id, value)
+        elif isinstance(target, ast.Attribute):
+            frame.node = target
+            attributes.put(holder, expressions.mangled(frame, target.attr), value)
+        else:
+            frame.node = target
+            items.put(frame, target, holder, key, value, origin)
+        value_stored.emit(frame.site(target), value, holder)
+
+    return read, write
+
+
+def _unpack(frame: Frame, target: Any, value: Any) -> list[Any]:
+    count = len(target.elts)
+    star = next((i for i, each in enumerate(target.elts) if isinstance(each, ast.Starred)), None)
+    if star is None:
+        frame.node = target
+        value = shapes.unpacked(value, count)
+    if is_unknown(value):
+        kind = "int" if value.kind == "shape" else None
+        return [
+            Unknown(like=value) if i == star else value.part(("item", i, count), kind)
+            for i in range(count)
+        ]
+    found = value if type(value) in (tuple, list) else iteration.collect(value)
+    if ctx.is_incomplete(found):
+        return [Unknown() for _ in range(count)]
+    if star is not None and len(found) >= count - 1:
+        end = len(found) - (count - 1 - star)
+        return [*found[:star], list(found[star:end]), *found[end:]]
+    if len(found) == count:
+        return list(found)
+    lost = fail(ValueError())
+    frame.node = target
+    unpacking_failed.emit(value, found, count)
+    return [Unknown(like=lost) for _ in range(count)]
+
+
+def delete(frame: Frame, target: Any) -> None:
+    if isinstance(target, ast.Name):
+        frame.scope.holder(target.id).names.pop(target.id, None)
+    elif isinstance(target, ast.Attribute):
+        attributes.delete(expressions.evaluate(frame, target.value), target.attr)
+    elif isinstance(target, ast.Subscript):
+        holder = expressions.evaluate(frame, target.value)
+        attributes.call_method(holder, "__delitem__", expressions.evaluate(frame, target.slice))
+    else:
+        for each in target.elts:
+            delete(frame, each)
+
+
+def forget_assigned(frame: Frame, statement: Any) -> None:
+    """Makes unknown all that a statement which was not followed may have assigned."""
+    if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
+        bind(frame, statement.name, ctx.unknown_because("statement"))
+        return
+    for node in ast.walk(statement):
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            if isinstance(node, ast.Name):
+                bind(frame, node.id, ctx.unknown_because("statement"))
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                holder = expressions.evaluate(frame, node.value)
+                attributes.put(holder, node.attr, ctx.unknown_because("statement"))

@@ -1,1 +1,0 @@
-"""Stand-ins for what must not, or cannot, really be called."""

@@ -1,1 +1,0 @@
-"""Models of the libraries that programs use beside torch. None of them is ever imported."""

@@ -1,0 +1,37 @@
+"""Tensor parallelism. A rank's share of each size is not known, so the layers are not followed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import nn
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import overlay, spelled
+from ..interp.events import unknown_called
+from ..tensors import modules, unknowns
+
+TENSOR = "torch.distributed.tensor torch.distributed._tensor"
+
+
+@overlay(*spelled("torch.distributed.fsdp torch.distributed._composable.fsdp", "fully_shard"))
+def _shard_weights(call: Call) -> Any:
+    given = call.get(0, "module")
+    unknowns.escape(given)
+    for weight in given.parameters() if _is_module(given) else ():
+        ctx.mark_escaped(weight)  # a `DTensor` has more attributes
+    unknown_called.emit(call)
+    return given
+
+
+@overlay(*spelled(TENSOR, "distribute_module parallel.parallelize_module"))
+def _shard_layers(call: Call) -> Any:
+    given = _shard_weights(call)
+    for each in given.modules() if _is_module(given) else ():
+        modules.info(each).lost = ctx.unknown_because("not-followed", name=call.callee)
+    return given
+
+
+def _is_module(value: Any) -> bool:
+    return isinstance(value, nn.Module) and modules.is_initialised(value)

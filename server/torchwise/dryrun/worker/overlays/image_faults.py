@@ -1,0 +1,182 @@
+"""Images of the wrong kind for a transform, a layer or a loader."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ..core import findings
+from ..core.call import Call
+from ..core.context import say
+from ..core.findings import edit, fix
+from ..core.sites import Json, Site
+from ..tensors import describe, origins
+from ..tensors.facts import facts_of
+from . import images
+from .events import collation_failed, non_tensor_given
+from .standard import files
+
+if TYPE_CHECKING:
+    from .image_operations import Step
+
+V1, V2 = "torchvision.transforms", "torchvision.transforms.v2"
+
+
+def to_tensor_code(is_v2: bool) -> str:
+    if is_v2:
+        return f"${{{V2}:ToImage}}(), ${{{V2}:ToDtype}}(${{torch:float32}}, scale=True)"
+    return f"${{{V1}:ToTensor}}()"
+
+
+def _offset(site: Site, line: int, byte_offset: int) -> int:
+    """A position as an index into the site's code."""
+    start = site.span
+    before = sum(len(each) + 1 for each in site.source.lines[start["line"] - 1 : line - 1])
+    return before + site.source.column(line, byte_offset) - (start["column"] - 1)
+
+
+def _items(listing: Site | None) -> list[tuple[int, int]]:
+    """Where each item starts and ends in the code of a list that is written in place."""
+    if listing is None or not isinstance(listing.node, ast.List) or "$" in listing.code:
+        return []
+    return [
+        (
+            _offset(listing, each.lineno, each.col_offset),
+            _offset(listing, each.end_lineno or 0, each.end_col_offset or 0),
+        )
+        for each in listing.node.elts
+    ]
+
+
+def appended(listing: Site | None, code: str) -> Json | None:
+    items = _items(listing)
+    if listing is None or not items:
+        return None
+    end = items[-1][1]
+    return edit("replace", listing, f"{listing.code[:end]}, {code}{listing.code[end:]}")
+
+
+def _list_around(site: Site) -> Site | None:
+    lists = (each for each in ast.walk(site.source.tree) if isinstance(each, ast.List))
+    return next((site.at(each) for each in lists if site.node in each.elts), None)
+
+
+def _put_before(step: Step, code: str) -> Json | None:
+    """Puts a transform before the step in its list, moving it there if it comes next."""
+    listing = _list_around(step.call.site)
+    items = _items(listing)
+    if listing is None or not items:
+        return None
+    index, text = listing.node.elts.index(step.call.site.node), listing.code
+    (start, end), following = items[index], items[index + 1 : index + 2]
+    for later, last in following:
+        if text[later:last].endswith("ToTensor()") and "ToTensor" in code:
+            swapped = text[later:last] + text[end:later] + text[start:end]
+            return edit("replace", listing, text[:start] + swapped + text[last:])
+    return edit("replace", listing, f"{text[:start]}{code}, {text[start:]}")
+
+
+def wrong_input(step: Step, given: Any) -> None:
+    is_image = isinstance(given, images.Image)
+    facts = images.picture_of(given).facts if is_image else facts_of(given)
+    if isinstance(given, torch.Tensor):
+        key, fixes = "image.already-tensor", []
+    elif step.name.lower().startswith(("normalize", "convert")):
+        key = "image.needs-tensor" if is_image else "image.needs-tensor-not-array"
+        fixes = [fix(say("image.add-to-tensor"), _put_before(step, to_tensor_code(step.is_v2)))]
+    else:
+        key = "image.no-array"
+        fixes = [fix(say("image.add-to-pil"), _put_before(step, f"${{{V1}:ToPILImage}}()"))]
+    findings.error(
+        "transform-input-type",
+        say(key, name=step.name),
+        raises=TypeError,
+        site=step.call.site,
+        causes=[(facts.site, say("image.made-here"))],
+        fixes=fixes,
+        once=step.call.site,
+    )
+
+
+def not_float(step: Step, tensor: Any) -> None:
+    package, name = (V2, "ToDtype") if step.is_v2 else (V1, "ConvertImageDtype")
+    code = f"${{{package}:{name}}}(${{torch:float32}}{', scale=True' * step.is_v2})"
+    findings.error(
+        "transform-input-type",
+        say("image.needs-float", name=step.name, dtype=describe.dtype(tensor.dtype)),
+        raises=TypeError,
+        site=step.call.site,
+        causes=origins.dtype_causes(tensor),
+        fixes=[fix(say("image.add-to-float"), _put_before(step, code))],
+        once=step.call.site,
+    )
+
+
+def channels_differ(step: Step, tensor: Any, values: Any) -> None:
+    channels, edits = tensor.shape[-3], []
+    for given in (step.get("mean"), step.get("std")) if channels == 1 else ():
+        site = step.call.site_of(given)
+        if site and isinstance(site.node, (ast.List, ast.Tuple)) and len(site.node.elts) > 1:
+            first = site.at(site.node.elts[0]).code
+            code = f"[{first}]" if isinstance(site.node, ast.List) else f"({first},)"
+            edits.append(edit("replace", site, code))
+    findings.error(
+        "broadcast-size",
+        say("image.channels", name=step.name, count=len(values), channels=channels),
+        site=step.call.site,
+        causes=origins.size_causes(tensor, tensor.dim() - 3),
+        fixes=[fix(say("image.one-channel"), *edits)],
+        once=step.call.site,
+    )
+
+
+def not_called(kind: type, site: Site | None) -> None:
+    findings.error(
+        "transform-call",
+        say("image.not-called", name=kind.__name__),
+        raises=TypeError,
+        site=site,
+        fixes=[fix(say("image.add-parentheses"), edit("replace", site, "$0()"))],
+        once=site,
+    )
+
+
+@collation_failed.listen
+def _in_a_batch(sample: Any, call: Call) -> None:
+    if isinstance(sample, images.Image):
+        picture = images.picture_of(sample)
+        findings.error(
+            "collate-type",
+            say("image.not-batched", kind="PIL.Image"),
+            raises=TypeError,
+            causes=[
+                (picture.facts.site, say("image.made-here")),
+                (call.site, say("image.batched-here")),
+            ],
+            fixes=picture.to_tensor,
+            once=call.site,
+        )
+    elif isinstance(sample, files.Path):
+        findings.error(
+            "collate-type",
+            say("image.not-batched", kind="pathlib.Path"),
+            raises=TypeError,
+            causes=[(call.site, say("image.batched-here"))],
+            once=call.site,
+        )
+
+
+@non_tensor_given.listen
+def _in_a_layer(given: Any, call: Call) -> None:
+    if isinstance(given, images.Image):
+        picture = images.picture_of(given)
+        in_place = edit("replace", call.site_of(given), f"${{{V1}.functional:to_tensor}}($0)")
+        findings.error(
+            "argument-type",
+            say("api.not-a-tensor", name=origins.layer_name(call), kind="PIL.Image"),
+            raises=TypeError,
+            causes=[(picture.facts.site, say("image.made-here"))],
+            fixes=picture.to_tensor or [fix(say("image.add-to-tensor"), in_place)],
+        )

@@ -1,0 +1,176 @@
+"""PIL images, and arrays that hold one: mode and sizes, as far as the program sets them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import OverlayObject, overlay, provides, spelled
+from ..core.tensor_info import TensorInfo
+from ..core.values import Unknown, is_int, is_unknown, traced_int
+from ..tensors import arrays, shapes
+
+BYTE_MODES = {"L": 1, "P": 1, "LA": 2, "RGB": 3, "YCbCr": 3, "HSV": 3, "RGBA": 4, "CMYK": 4}
+MODE_OF_CHANNELS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+ANY_CHANNELS = (3, 4)
+PIXELS = "pixels"  # the part of an unknown array that holds the image it stands for
+
+
+def any_side() -> Unknown:
+    return Unknown("int", pair=shapes.HEIGHT)
+
+
+def side(value: Any) -> Any:
+    """A height or a width that the program gave."""
+    if is_int(value) and value > 0:
+        return value
+    has_stand_ins = is_unknown(value) and value.pair
+    return Unknown("int", value, pair=value.pair) if has_stand_ins else any_side()
+
+
+def two_sides(size: Any) -> tuple[Any, Any]:
+    is_pair = isinstance(size, (list, tuple)) and len(size) == 2 and not ctx.is_incomplete(size)
+    return (side(size[0]), side(size[1])) if is_pair else (any_side(), any_side())
+
+
+class Picture:
+    """What is known of an image. `facts` describe it as `[channels, height, width]`."""
+
+    def __init__(
+        self, mode: Any, height: Any, width: Any, call: Call, parent: TensorInfo | None = None
+    ) -> None:
+        self.mode: str | None = mode if isinstance(mode, str) and mode in BYTE_MODES else None
+        self.channels: Any = BYTE_MODES.get(self.mode or "", Unknown("int", pair=ANY_CHANNELS))
+        self.height, self.width = height, width
+        shape, alt = zip(*map(shapes.distinct_pair, (self.channels, height, width)))
+        self.facts = TensorInfo(shape, "image", alt=alt, site=call.site, name="image", call=call)
+        self.facts.is_array, self.facts.parents = True, (parent,) if parent else ()
+        self.to_tensor: list[Any] = []  # fixes that would have made it a tensor
+
+    def resized(self, height: Any, width: Any, call: Call) -> Picture:
+        return Picture(self.mode, height, width, call, self.facts)
+
+    def converted(self, mode: Any, call: Call) -> Picture:
+        return Picture(mode, self.height, self.width, call, self.facts)
+
+    def as_array(self) -> Any:
+        if self.mode is None or arrays.np is None:
+            return Unknown()
+        sizes = (self.height, self.width, *([self.channels] if self.channels > 1 else []))
+        if all(map(is_int, sizes)):
+            return arrays.blank(sizes, "uint8", "image", [self.facts])
+        source = TensorInfo((), torch.uint8, site=ctx.here(), name="image", is_array=True)
+        array = Unknown(dtype=torch.uint8, source=source)
+        array.parts.update({PIXELS: self, ("attribute", "shape"): sizes})
+        array.parts["attribute", "ndim"] = len(sizes)
+        return array
+
+
+def picture_in(array: Any, call: Call) -> Picture | None:
+    """The image that an array of bytes holds, channels last."""
+    if is_unknown(array):
+        picture = array.parts.get(PIXELS)
+        return picture if isinstance(picture, Picture) else None
+    if not isinstance(array, arrays.Array) or len(array.shape) not in (2, 3):
+        return None
+    height, width, channels = (*array.shape, 1)[:3]
+    is_bytes = str(array.facts.dtype) == "uint8" and not array.facts.dtype_guessed
+    mode = MODE_OF_CHANNELS.get(channels) if is_bytes else None
+    return Picture(mode, height, width, call, array.facts)
+
+
+def any_picture(mode: Any, call: Call) -> Picture:
+    return Picture(mode, any_side(), any_side(), call)
+
+
+@provides("PIL.Image.Image")
+class Image(OverlayObject):
+    def __init__(self, picture: Picture) -> None:
+        self._picture = picture
+
+    @property
+    def mode(self) -> Any:
+        return self._picture.mode or Unknown("str")
+
+    @property
+    def size(self) -> tuple[Any, Any]:
+        return self.width, self.height
+
+    @property
+    def height(self) -> Any:
+        return self._traced(self._picture.height, 1)
+
+    @property
+    def width(self) -> Any:
+        return self._traced(self._picture.width, 2)
+
+    def _traced(self, size: Any, dim: int) -> Any:
+        return traced_int(size, ctx.here(), (self._picture.facts, dim)) if is_int(size) else size
+
+    def convert(self, mode: Any = None, *args: Any, **kwargs: Any) -> Image:
+        return Image(self._picture.converted(mode, ctx.call))
+
+    def resize(self, size: Any, *args: Any, **kwargs: Any) -> Image:
+        width, height = two_sides(size)
+        return Image(self._picture.resized(height, width, ctx.call))
+
+    def crop(self, box: Any = None) -> Image:
+        size = None
+        if isinstance(box, (list, tuple)) and len(box) == 4 and all(map(is_int, box)):
+            size = (box[2] - box[0], box[3] - box[1])
+        return self.resize(size)
+
+    def rotate(self, *args: Any, **kwargs: Any) -> Image:
+        return self.copy() if ctx.call.get(2, "expand", False) is False else self.resize(None)
+
+    def transpose(self, method: Any) -> Image:
+        is_flip = is_unknown(method) and ".FLIP_" in method.name
+        return self.copy() if is_flip else self.resize(None)
+
+    def copy(self, *args: Any) -> Image:
+        return Image(self._picture)
+
+    filter = __copy__ = __deepcopy__ = copy
+
+    def __enter__(self) -> Image:
+        return self
+
+    def thumbnail(self, *args: Any, **kwargs: Any) -> None:
+        self._picture = any_picture(self._picture.mode, ctx.call)
+
+    def putalpha(self, *args: Any, **kwargs: Any) -> None:
+        self._picture = self._picture.converted(None, ctx.call)
+
+    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+    save = show = close = paste = verify = __exit__ = _nothing
+
+    def __array__(self) -> Any:
+        return self._picture.as_array()
+
+
+def picture_of(image: Image) -> Picture:
+    return image._picture
+
+
+overlay("PIL.Image.open")(lambda call: Image(any_picture(None, call)))
+overlay(*spelled("torchvision.datasets.folder", "default_loader pil_loader"))(
+    lambda call: Image(any_picture("RGB", call))
+)
+
+
+@overlay("PIL.Image.new")
+def _new(call: Call) -> Image:
+    width, height = two_sides(call.get(1, "size"))
+    return Image(Picture(call.get(0, "mode"), height, width, call))
+
+
+@overlay("PIL.Image.fromarray")
+def _from_array(call: Call) -> Image:
+    picture = picture_in(call.get(0, "obj"), call) or any_picture(None, call)
+    mode = call.get(1, "mode")
+    return Image(picture if mode is None else picture.converted(mode, call))

@@ -1,0 +1,165 @@
+"""The functions of NumPy that the program may call."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..core.call import Call
+from ..core.context import ctx
+from ..core.registry import Handler, Overlay, OverlayObject, answers, overlay, provide, spelled
+from ..core.values import Unknown, is_int, is_unknown, spread
+from ..tensors import array_calls, arrays, scalars, shapes
+from ..tensors.arrays import np
+
+# The shape of their result follows from the shapes of their arguments.
+SHAPE_RULED = """concatenate stack vstack hstack dstack column_stack reshape transpose squeeze
+    expand_dims swapaxes moveaxis ravel copy flip fliplr flipud roll rot90 tile pad sum mean std var
+    min max amin amax median argmax argmin argsort sort cumsum cumprod any all dot matmul outer
+    zeros_like ones_like empty_like full_like meshgrid append diag tril triu round around split
+    einsum array_split atleast_1d atleast_2d diff linalg.norm arange linspace logspace eye
+    identity"""
+TAKE_NUMBERS = "array asarray ascontiguousarray clip nan_to_num"
+SCALAR_TYPES = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 bool_ double"
+READERS = "load loadtxt genfromtxt memmap fromfile"
+MAX_ELEMENTS = 1 << 50
+# For each distribution: the position of `size`, and the dtype.
+SAMPLERS = {
+    "random": (0, "float64"), "random_sample": (0, "float64"), "standard_normal": (0, "float64"),
+    "normal": (2, "float64"), "uniform": (2, "float64"), "beta": (2, "float64"),
+    "exponential": (1, "float64"), "gamma": (2, "float64"), "lognormal": (2, "float64"),
+    "poisson": (1, "int64"), "binomial": (2, "int64"), "randint": (2, "int64"),
+    "integers": (2, "int64"),
+}  # fmt: skip
+
+
+def _sizes(shape: Any) -> tuple[int, ...] | None:
+    sizes = tuple(map(scalars.as_index, spread([shape])))
+    if not all(map(is_int, sizes)) or shapes.is_loose(shape) or ctx.is_incomplete(shape):
+        return None
+    return sizes if min(sizes, default=0) >= 0 and math.prod(sizes) < MAX_ELEMENTS else None
+
+
+def _blank(call: Call, size: Any, dtype: Any) -> Any:
+    sizes, stated = _sizes(size), arrays.torch_dtype(dtype)
+    if sizes is None or stated is None or call.more_args:
+        result = array_calls.unknown_array(call)
+        result.dtype = stated
+        return result
+    return arrays.blank(sizes, str(stated).replace("torch.", ""), call.name)
+
+
+def _filled(call: Call) -> Any:
+    if call.name != "full":
+        return _blank(call, call.get(0, "shape"), call.get(1, "dtype", "float64"))
+    usual = "float64" if isinstance(call.get(1, "fill_value"), float) else None
+    return _blank(call, call.get(0, "shape"), call.get(2, "dtype", usual))
+
+
+def _sample_by_sizes(call: Call) -> Any:
+    """`rand(2, 3)` and `randn(2, 3)`."""
+    return _blank(call, call.args, "float64") if call.args or call.more_args else Unknown("float")
+
+
+def _sample(call: Call) -> Any:
+    position, dtype = SAMPLERS[call.name]
+    size = call.get(position, "size")
+    low, high = call.get(0, "low"), call.get(1, "high")
+    low, high = (0, low) if high is None else (low, high)
+    is_bounded = "int" in call.name and is_int(low) and is_int(high)
+    if size is None:
+        is_single = all(isinstance(each, (int, float)) for each in call.args)
+        pair = (high - 1, (low + high) // 2) if is_bounded else None
+        return Unknown(dtype.removesuffix("64") if is_single else None, pair=pair)
+    result = _blank(call, size, call.get(None, "dtype", dtype))
+    if is_bounded and not is_unknown(result):
+        result.facts.bounds = low, high - (call.get(None, "endpoint") is not True)
+    return result
+
+
+def _rearranged(call: Call) -> Any:
+    source = call.get(0)
+    size = call.get(1, "size") if call.name == "choice" else source
+    if is_int(source):
+        return Unknown("int") if size is None else _blank(call, size, "int64")
+    if isinstance(source, arrays.Array) and call.name == "permutation":
+        return arrays.blank(source.shape, source.facts.dtype, call.name, [source.facts])
+    return Unknown()
+
+
+class Generator(OverlayObject):
+    """`default_rng()` and `RandomState()`."""
+
+
+def _product(call: Call) -> Any:
+    sizes = call.get(0)
+    if isinstance(sizes, (list, tuple)) and len(call.args) == 1 and not call.kwargs:
+        if not shapes.is_loose(sizes) and not ctx.is_incomplete(sizes):
+            if all(is_int(each) or is_unknown(each) for each in sizes):
+                return shapes.product(sizes)
+    return array_calls.compute(call, np.prod)
+
+
+def _within_limits(function: Any) -> Handler:
+    """A number among the arguments may be a size, and NumPy would really allocate it."""
+
+    def call_it(call: Call) -> Any:
+        numbers = [abs(each) for each in call.args if isinstance(each, (int, float))]
+        rank = 2 if call.name in ("eye", "identity") else 1
+        if max(numbers, default=0) ** rank > array_calls.COMPUTED_ELEMENTS:
+            return array_calls.unknown_array(call)
+        return array_calls.compute(call, function)
+
+    return call_it
+
+
+def _elementwise(function: Any) -> Handler:
+    def call_it(call: Call) -> Any:
+        if (
+            call.args
+            and isinstance(call.args[0], OverlayObject)
+            and hasattr(call.args[0], "__array__")
+        ):
+            call.args[0] = call.args[0].__array__()
+            if len(call.args) == 1 and not call.kwargs and "array" in call.name:
+                return call.args[0]
+        if call.args and all(map(is_unknown, call.args)) and call.args[0].kind in ("int", "number"):
+            if call.name in ("ceil", "floor", "sqrt"):
+                return Unknown("number", call.args[0])
+        return array_calls.compute(call, function, takes_numbers=True)
+
+    return call_it
+
+
+def _where(call: Call) -> Any:
+    if len(call.args) != 3:  # the positions, whose count depends on the data
+        return Unknown()
+    return array_calls.compute(call, np.where, takes_numbers=True)
+
+
+def _register() -> None:
+    for name in SHAPE_RULED.split():
+        function = np.linalg.norm if name == "linalg.norm" else getattr(np, name)
+        overlay("numpy." + name)(_within_limits(function))
+    ufuncs = [name for name, value in vars(np).items() if isinstance(value, np.ufunc)]
+    for name in (*ufuncs, *TAKE_NUMBERS.split(), *SCALAR_TYPES.split()):
+        overlay("numpy." + name)(_elementwise(getattr(np, name)))
+    overlay(*spelled("numpy", "zeros ones empty full"))(_filled)
+    overlay("numpy.prod")(_product)
+    overlay("numpy.where")(_where)
+    random_functions = {
+        **dict.fromkeys(SAMPLERS, _sample),
+        **dict.fromkeys(("rand", "randn"), _sample_by_sizes),
+        **dict.fromkeys(("permutation", "choice"), _rearranged),
+    }
+    for name, handler in random_functions.items():
+        overlay("numpy.random." + name)(handler)
+        setattr(Generator, name, Overlay(name, handler))
+    overlay("numpy.random.default_rng", "numpy.random.RandomState")(lambda call: Generator())
+    overlay(*spelled("numpy", READERS))(lambda call: ctx.unknown_because("file"))
+    answers(None, "numpy.random.seed", "numpy.save", "numpy.savez", "numpy.savetxt")
+    provide("numpy.ndarray", arrays.Array)
+
+
+if np is not None:
+    _register()

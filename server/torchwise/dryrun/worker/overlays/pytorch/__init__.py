@@ -1,0 +1,1 @@
+"""The parts of torch around its tensors and layers: data, optimizers, checkpoints and GPUs."""

@@ -1,0 +1,187 @@
+"""`backward`, `autograd.grad`, custom functions and activation checkpoints."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import OverlayObject, method, overlay, provides, words
+from ...core.tensor_info import Known, TensorInfo
+from ...core.values import MISSING, Unknown, is_unknown
+from ...interp import attributes, calls, loops
+from ...tensors import graph, properties, shapes
+from ...tensors.events import unknown_backward_done
+from ...tensors.facts import attach, facts_of, tensors_in
+from ..events import (
+    activations_checkpointed,
+    backward_done,
+    before_gradients_taken,
+    before_saved_used,
+    call_not_made,
+    gradients_taken,
+    graph_was_freed,
+    is_graph_forced,
+    loss_has_no_graph,
+    loss_is_no_scalar,
+)
+from . import optimizers, switches
+
+OPTIONS = words("gradient retain_graph create_graph inputs")
+
+
+class Pass(NamedTuple):
+    """One backward pass."""
+
+    call: Call
+    loss: Any
+    leaves: list[Any]  # the tensors that got a gradient
+    saved: list[graph.Saved]
+    is_whole: bool  # nothing unknown went into the loss, so no other tensor got one
+    steps: int
+    updates: int
+
+
+def _has_many_elements(loss: Any) -> bool:
+    facts = facts_of(loss)
+    sure_sizes = (size for dim, size in enumerate(loss.shape) if facts.is_sure(dim))
+    return not facts.rank_guessed and max(sure_sizes, default=1) > 1
+
+
+def _walk(call: Call, losses: list[Any], retain: Any, is_partial: bool) -> Pass | None:
+    loss = losses[0]
+    is_whole = not any(facts_of(each).grad_guessed for each in losses)
+    if not loss.requires_grad:
+        if is_whole:
+            loss_has_no_graph.ask(loss, call)
+        return None
+    nodes = graph.nodes(losses)
+    saved, freed = list(graph.saved_by(nodes)), ctx.state(graph.Graph).freed
+    leaves = graph.leaves(nodes) or [loss]
+    record = Pass(
+        call, loss, leaves, [each for _, each in saved], is_whole, ctx.steps, optimizers.updates()
+    )
+    if is_partial:
+        return record  # only the path to the given inputs runs, and we do not know which that is
+    holding = [*(number for number, _ in saved), *graph.holding_numbers(nodes)]
+    earlier = next((freed[number] for number in holding if number in freed), None)
+    if earlier is not None:
+        graph_was_freed.ask(loss, call, earlier)
+    else:
+        before_saved_used.ask(record.saved, call)
+    if retain is False or retain is None:
+        freed.update(dict.fromkeys(holding, record))
+    return record
+
+
+@overlay("torch.autograd.backward")
+@method(torch.Tensor, "backward")
+def _backward(call: Call) -> None:
+    loops.note_training()
+    losses = tensors_in(call.get(0, "tensors"))
+    record = None
+    if losses:
+        seed = call.get(1, "gradient", call.kwargs.get("grad_tensors"))
+        if seed is None and losses[0].requires_grad and _has_many_elements(losses[0]):
+            loss_is_no_scalar.ask(losses[0], call)
+        retain = call.get(2, "retain_graph", call.get(3, "create_graph", False))
+        if call.bound and not OPTIONS.issuperset(call.kwargs):
+            call_not_made.ask(call.bound, call.without_receiver())
+            retain = Unknown("bool")  # the old `retain_variables`, or a misspelling
+        record = _walk(call, losses, retain, "inputs" in call.kwargs)
+    if record is None or not record.is_whole:
+        ctx.state(properties.Gradients).hidden = True
+    if record is None or is_graph_forced.ask(record.loss, record.leaves):
+        unknown_backward_done.emit(call)
+        return
+    backward_done.emit(record)
+    for leaf in record.leaves:
+        if leaf.is_leaf and leaf.grad is None:
+            facts = facts_of(leaf)
+            known = _gradient_facts(leaf) | {
+                "site": call.site,
+                "alt": facts.alt,
+                "other": facts.other,
+            }
+            gradient = TensorInfo(leaf.shape, leaf.dtype, **known)
+            leaf.grad = attach(torch.empty_like(leaf), gradient)
+
+
+def _gradient_facts(tensor: torch.Tensor) -> Known:
+    facts = facts_of(tensor)
+    guesses: Known = {"rank_guessed": facts.rank_guessed, "dtype_guessed": facts.dtype_guessed}
+    return {"name": "grad", "device": facts.device, **guesses}
+
+
+@overlay("torch.autograd.grad")
+def _gradients(call: Call) -> Any:
+    outputs, inputs = tensors_in(call.get(0, "outputs")), call.get(1, "inputs")
+    wanted = [inputs] if isinstance(inputs, torch.Tensor) else calls.invoke(list, inputs)
+    if (
+        not outputs
+        or is_unknown(wanted)
+        or ctx.is_incomplete(wanted)
+        or any(map(is_unknown, wanted))
+    ):
+        return Unknown()
+    if outputs[0].requires_grad:
+        before_gradients_taken.ask(wanted, call)
+    _walk(call, outputs, True, is_partial=True)
+    keeps_graph = call.get(4, "create_graph", False) is not False
+    sources = [shapes.stand_in([], inputs=outputs)] if keeps_graph else []
+    gradients_taken.emit(call)
+    return tuple(
+        shapes.stand_in(shapes.pairs_of(each), each.dtype, sources, **_gradient_facts(each))
+        for each in wanted
+    )
+
+
+class Context(OverlayObject):
+    """The `ctx` of a custom function."""
+
+    def save_for_backward(self, *tensors: Any) -> None:
+        return None
+
+
+@provides("torch.autograd.Function", "torch.autograd.function.Function")
+class Function(OverlayObject):
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        context = MISSING if hasattr(cls, "setup_context") else Context()
+        call = ctx.call.redirected(attributes.get(cls, "forward"), context)
+        with switches.GradMode(False):
+            result = calls.perform(call)
+        if isinstance(result, tuple):
+            return tuple(_joined_to_graph(each, args) for each in result)
+        return _joined_to_graph(result, args)
+
+
+def _joined_to_graph(result: Any, args: tuple[Any, ...]) -> Any:
+    if not isinstance(result, torch.Tensor) or not result.is_floating_point():
+        return result
+    inputs = tensors_in(args, 1)
+    parents = tuple(map(facts_of, inputs))
+    output = graph.linked(result.shape, result.dtype, inputs)
+    facts = facts_of(result).changed(
+        name="apply",
+        parents=parents,
+        value=None,
+        requires_grad=output.requires_grad,
+        grad_enabled=True,
+        grad_guessed=any(map(is_unknown, args)) or any(each.grad_guessed for each in parents),
+    )
+    return attach(output, facts)
+
+
+@overlay("torch.utils.checkpoint.checkpoint")
+def _checkpoint(call: Call) -> Any:
+    inner = call.without_receiver()
+    inner.function = call.get(0, "function")
+    own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")
+    inner.kwargs = {name: each for name, each in call.kwargs.items() if name not in own}
+    if not inner.args and not inner.more_args:
+        return Unknown()
+    activations_checkpointed.emit()
+    return calls.perform(inner)

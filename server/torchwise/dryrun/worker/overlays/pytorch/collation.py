@@ -1,0 +1,137 @@
+"""`default_collate`: a batch from a few samples, with the rest taken to be like them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ...core import findings
+from ...core.call import Call
+from ...core.context import ctx, say
+from ...core.registry import overlay, spelled
+from ...core.tensor_info import Known
+from ...core.values import Unknown, is_int, is_unknown
+from ...interp import functions, items, iteration
+from ...interp.events import attribute_missing
+from ...tensors import arrays, creation, devices, nested, scalars, shapes
+from ...tensors.facts import facts_of
+from ..events import collation_failed, samples_differ
+from .datasets import PACKAGES
+
+SAMPLED_ITEMS = 6
+
+
+class Texts:
+    def __init__(self) -> None:
+        self.batched_by: dict[int, Call] = {}  # by the id of a batch, which `ctx.open` keeps alive
+
+
+def collate(samples: Sequence[Any], size: Any, call: Call) -> Any:
+    first = samples[0]
+    if isinstance(first, dict) and not ctx.is_incomplete(first):
+        columns = {key: [items.item_of(each, key) for each in samples] for key in first}
+        return nested.rebuilt(first, {key: collate(e, size, call) for key, e in columns.items()})
+    if isinstance(first, (list, tuple)):
+        return _by_position(samples, size, call)
+    if isinstance(first, str) or getattr(first, "kind", "") == "str":
+        return _texts(samples, call)
+    if is_unknown(first) and first.kind not in ("int", "float", "bool"):
+        if first.kind == "tensor":
+            return Unknown("tensor", first, dtype=first.dtype, device=first.device)
+        if first.dtype is not None:  # an array
+            return Unknown("tensor", first, dtype=first.dtype, device=devices.default())
+        return Unknown(like=first)
+    if not all(scalars.is_data(e) or isinstance(e, (int, float, Unknown)) for e in samples):
+        collation_failed.emit(first, call)
+        return Unknown()
+    return _stacked(samples, size, call)
+
+
+def convert(sample: Any) -> Any:
+    """`default_convert`, for a loader that makes no batches: arrays become tensors."""
+
+    def as_tensor(value: Any) -> Any:
+        if isinstance(value, arrays.Array):
+            return creation.from_data(value, None, devices.default(), "as_tensor")
+        return value
+
+    return nested.mapped(sample, as_tensor, as_tensor)
+
+
+def _by_position(samples: Sequence[Any], size: Any, call: Call) -> Any:
+    first = samples[0]
+    are_alike = all(isinstance(e, (list, tuple)) and len(e) == len(first) for e in samples)
+    if ctx.is_incomplete(first) or not are_alike:
+        return Unknown()
+    columns = [collate(column, size, call) for column in zip(*samples)]
+    return type(first)(*columns) if hasattr(first, "_fields") else columns
+
+
+def _texts(samples: Sequence[Any], call: Call) -> Any:
+    """Strings stay in the list or the tuple that they come in. Pinning makes it a list."""
+    is_pinned = call.get(7, "pin_memory", False)
+    if is_unknown(is_pinned):
+        return Unknown()
+    stays_tuple = isinstance(samples, tuple) and not is_pinned
+    batch = ctx.mark_incomplete((Unknown("str"),) if stays_tuple else [Unknown("str")])
+    ctx.state(Texts).batched_by[id(batch)] = call
+    return batch
+
+
+@attribute_missing.listen
+def _texts_as_tensor(holder: Any, name: str) -> None:
+    call = ctx.state(Texts).batched_by.get(id(holder))
+    if call is None or not hasattr(torch.Tensor, name) or ctx.frame.source.installed:
+        return
+    getter = getattr(type(call.get(0, "dataset")), "__getitem__", None)
+    owner = ctx.frame.site(ctx.frame.node.value)
+    findings.report(
+        "not-a-tensor",
+        "error",
+        say("collate.texts", owner=owner.quote, kind=type(holder).__name__, name=name),
+        causes=[
+            (functions.definition_of(getter), say("collate.returns-text")),
+            (call.site, say("collate.leaves-text")),
+        ],
+        once=call.site,
+    )
+
+
+def _stacked(samples: Sequence[Any], size: Any, call: Call) -> Any:
+    first = item = samples[0]
+    differ = samples_differ.ask(list(samples), call)
+    if not isinstance(first, torch.Tensor):
+        is_float = isinstance(first, float) or getattr(first, "kind", "") == "float"
+        item = creation.from_data(first, torch.float64 if is_float else None, devices.default())
+    if is_unknown(item):
+        return item
+    known: Known = {"name": "collate", "call": call, "site": call.site, "layout_guessed": False}
+    batch = shapes.stand_in([size, *shapes.pairs_of(item)], item.dtype, [item], **known)
+    made = facts_of(batch)
+    made.rank_guessed, made.bounds = facts_of(item).rank_guessed, _bounds(samples)
+    if isinstance(first, arrays.Array):
+        made.parents = (first.facts,)
+    if all(is_unknown(each) and each.drawn_from for each in samples):
+        made.parents, made.bounds = (first.drawn_from,), first.drawn_from.bounds
+    if differ:
+        made.forget_size(*range(1, batch.dim()))
+    return batch
+
+
+def _bounds(samples: Sequence[Any]) -> tuple[Any, Any] | None:
+    ends: list[Any] = []
+    for each in samples:
+        bounds = facts_of(each).known_bounds if scalars.is_data(each) else None
+        if not bounds and not is_int(each):
+            return None
+        ends += bounds or [each]
+    return min(ends), max(ends)
+
+
+@overlay(*spelled(PACKAGES, "default_collate"), "torch.utils.data._utils.collate.default_collate")
+def _default_collate(call: Call) -> Any:
+    samples = iteration.collect(call.get(0, "batch"))
+    size = Unknown("int", pair=shapes.BATCH) if ctx.is_incomplete(samples) else len(samples)
+    return collate(samples[:SAMPLED_ITEMS], size, call)

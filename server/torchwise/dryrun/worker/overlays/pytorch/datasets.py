@@ -1,0 +1,118 @@
+"""The datasets of `torch.utils.data`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import OverlayObject, overlay, provides, spelled
+from ...core.values import Unknown, is_int, is_unknown
+from ...interp import attributes, classes, items, iteration
+from ...tensors import scalars
+from ..events import before_random_split, before_tensor_dataset
+from ..standard.builtin_functions import length_of
+
+PACKAGES = " ".join(
+    ["torch.utils.data", *spelled("torch.utils.data", "dataset dataloader sampler distributed")]
+)
+
+
+@provides(*spelled(PACKAGES, "Dataset"))
+class Dataset(OverlayObject):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+@provides(*spelled(PACKAGES, "IterableDataset"))
+class IterableDataset(Dataset):
+    pass
+
+
+@provides(*spelled(PACKAGES, "TensorDataset"))
+class TensorDataset(Dataset):
+    def __init__(self, *tensors: Any) -> None:
+        self.tensors: Any = Unknown() if ctx.call.more_args else tensors
+        before_tensor_dataset.ask(tensors, ctx.call)
+
+    def __len__(self) -> Any:
+        return length_of(items.item_of(self.tensors, 0))
+
+    def __getitem__(self, index: Any) -> Any:
+        if is_unknown(self.tensors):
+            return Unknown()
+        return tuple(items.item_of(each, index) for each in self.tensors)
+
+
+@provides(*spelled(PACKAGES, "Subset"))
+class Subset(Dataset):
+    def __init__(self, dataset: Any, indices: Any) -> None:
+        self.dataset, self.indices = dataset, indices
+        self._length = length_of(indices)
+
+    def __len__(self) -> Any:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, list):
+            keys = [Unknown("int") for _ in index]
+            return items.item_of(
+                self.dataset, ctx.mark_incomplete(keys) if ctx.is_incomplete(index) else keys
+            )
+        return items.item_of(self.dataset, index if is_unknown(self.indices) else Unknown("int"))
+
+
+class RandomPart(Subset):
+    """What `random_split` gives."""
+
+    def __init__(self, dataset: Any, length: Any) -> None:
+        super().__init__(dataset, Unknown())
+        self._length = length if is_int(length) else Unknown("int")
+
+
+@provides(*spelled(PACKAGES, "ConcatDataset"))
+class ConcatDataset(Dataset):
+    def __init__(self, datasets: Any) -> None:
+        self.datasets = iteration.collect(datasets)
+
+    def __len__(self) -> Any:
+        return Unknown("int")
+
+    def __getitem__(self, index: Any) -> Any:
+        return items.item_of(self.datasets[0], index)
+
+
+@overlay(*spelled(PACKAGES, "random_split"))
+def _split(call: Call) -> list[RandomPart]:
+    dataset, lengths = call.get(0, "dataset"), iteration.collect(call.get(1, "lengths"))
+    before_random_split.ask(lengths, length_of(dataset), call)
+    parts = [RandomPart(dataset, length) for length in lengths]
+    return ctx.mark_incomplete(parts) if ctx.is_incomplete(lengths) else parts
+
+
+def is_stream(dataset: Any) -> bool:
+    """A base class that is not followed may be an `IterableDataset`."""
+    may_be = classes.is_opaque(type(dataset)) and attributes.overrides(dataset, "__iter__")
+    return may_be or isinstance(dataset, IterableDataset)
+
+
+def batched_source(dataset: Any) -> Any:
+    """The dataset whose `__getitems__` gives a loader all samples of a batch, if there is one."""
+    if attributes.overrides(dataset, "__getitems__"):
+        return dataset
+    delegates = isinstance(dataset, Subset) and not attributes.overrides(dataset, "__getitem__")
+    return batched_source(dataset.dataset) if delegates else None
+
+
+def is_selection(dataset: Any) -> bool:
+    """Whether it may hold only some classes. Indices picked by label have no known count."""
+    if not isinstance(dataset, Subset):
+        return False
+    is_picked = type(dataset) is not RandomPart and not is_int(dataset._length)
+    return is_picked or is_selection(dataset.dataset)
+
+
+def is_uniform(dataset: Any) -> bool:
+    """Whether its items are rows of tensors, so that one of them tells the shape of all."""
+    dataset = dataset.dataset if type(dataset) in (Subset, RandomPart) else dataset
+    return type(dataset) is TensorDataset or scalars.is_data(dataset)

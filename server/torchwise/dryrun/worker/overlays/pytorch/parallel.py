@@ -1,0 +1,162 @@
+"""Several GPUs and several processes. The dry run plays rank 0."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import OverlayObject, answers, method, overlay, provides, spelled
+from ...core.values import Unknown, is_int, is_unknown, resolve
+from ...interp import calls
+from ...tensors import modules, nested, shapes
+from ...tensors.facts import facts_of, tensors_in
+from ..events import collective_called, processes_spawned
+from . import machine
+
+COLLECTIVES = """all_reduce all_gather all_gather_object all_gather_into_tensor broadcast reduce
+    broadcast_object_list gather scatter reduce_scatter reduce_scatter_tensor all_to_all barrier"""
+PROCESSES = "multiprocessing torch.multiprocessing"
+
+
+class World:
+    def __init__(self) -> None:
+        self.started: Call | None = None  # `init_process_group`
+        self.start_method: Call | None = None  # a `set_start_method` other than fork
+        self.size = machine.any_count()
+        self.rank = Unknown("int", pair=(0, 1))
+
+
+@method(nn.DataParallel, "__init__")
+@method(DistributedDataParallel, "__init__")
+def _wrap(call: Call) -> Any:
+    wrapper, module, ids = call.args[0], call.get(1, "module"), call.get(2, "device_ids")
+    if not isinstance(module, nn.Module):
+        return Unknown(like=module)
+    nn.Module.__init__(wrapper)
+    wrapper.module = module
+    is_listed = isinstance(ids, (list, tuple, range)) and not ctx.is_incomplete(ids)
+    wrapper.device_ids = list(ids) if is_listed else list(range(machine.GPUS))
+    wrapper._splits_batch = is_listed and len(ids) > 1
+    dim = call.get(4, "dim", 0)
+    wrapper.dim = dim if is_int(dim) else 0
+    modules.info(wrapper).created = call
+    return None
+
+
+@method(nn.DataParallel, "forward")
+@method(DistributedDataParallel, "forward")
+def _forward(full: Call) -> Any:
+    """Both put the inputs on the model's GPU."""
+    wrapper, call = full.args[0], full.without_receiver()
+    if isinstance(wrapper, nn.DataParallel):
+        modules.move(wrapper.module, None, "cuda", modules.info(wrapper).created or call)
+    weight = next(wrapper.module.parameters(), None)
+    device = facts_of(weight).device if weight is not None else None
+    call.args, call.kwargs = nested.on_device((call.args, call.kwargs), device)
+    call.function = wrapper.module
+    is_replicated = isinstance(wrapper, nn.DataParallel) and len(wrapper.device_ids) > 1
+    return _replicated(wrapper, call) if is_replicated else calls.perform(call)
+
+
+def _replicated(wrapper: Any, call: Call) -> Any:
+    """The batch stays whole, as on a single GPU, unless the program names several."""
+    dim = wrapper.dim
+
+    def of_any_size(tensor: Any) -> Any:
+        copy = shapes.with_shape(tensor, shapes.pairs_of(tensor), other=facts_of(tensor).other)
+        if dim < copy.dim():
+            facts_of(copy).forget_size(dim)
+        return copy
+
+    def gathered(tensor: Any) -> Any:
+        """Each replica's results are joined, whether or not they have a batch dimension."""
+        if not tensor.dim():
+            return shapes.forget_rank(shapes.with_shape(tensor, [machine.any_count()]))
+        is_batch = tensor.shape[dim : dim + 1] in [each.shape[dim : dim + 1] for each in inputs]
+        return tensor if is_batch else of_any_size(tensor)
+
+    if wrapper._splits_batch:
+        call.args, call.kwargs = nested.mapped((call.args, call.kwargs), of_any_size, resolve)
+    inputs = tensors_in(call.given, nested.MAX_DEPTH)
+    result = calls.perform(call)
+    return nested.mapped(result, gathered, resolve) if inputs else result
+
+
+@method(DistributedDataParallel, "train")
+def _train(call: Call) -> Any:
+    return modules.set_mode(call)
+
+
+@method(DistributedDataParallel, "no_sync join register_comm_hook _set_static_graph")
+def _no_sync(call: Call) -> Any:
+    return contextlib.nullcontext()
+
+
+@method(nn.SyncBatchNorm, "convert_sync_batchnorm")
+def _convert(call: Call) -> Any:
+    return call.get(1, "module")
+
+
+@method(nn.SyncBatchNorm, "forward")
+def _synchronised(full: Call) -> Any:
+    given = full.get(1)
+    is_tensor = isinstance(given, torch.Tensor)
+    return calls.invoke(torch.clone, given) if is_tensor else Unknown("tensor")
+
+
+answers(True, "torch.distributed.is_available", "torch.distributed.is_nccl_available")
+answers(None, "torch.distributed.destroy_process_group")
+overlay("torch.distributed.is_initialized")(lambda call: ctx.state(World).started is not None)
+overlay("torch.distributed.get_world_size")(lambda call: ctx.state(World).size)
+overlay("torch.distributed.get_rank")(lambda call: ctx.state(World).rank)
+
+
+@overlay("torch.distributed.init_process_group")
+def _start(call: Call) -> None:
+    ctx.state(World).started = call
+
+
+@overlay(*spelled("torch.distributed", COLLECTIVES))
+def _collective(call: Call) -> Any:
+    for tensor in tensors_in(call.args):
+        facts_of(tensor).value = facts_of(tensor).bounds = None
+    if "object" in call.name and isinstance(call.get(0), list):
+        call.args[0][:] = [Unknown() for _ in call.args[0]]
+    collective_called.emit(call)
+    return Unknown()
+
+
+@overlay(*spelled(PROCESSES, "set_start_method"))
+def _set_start_method(call: Call) -> None:
+    method_name = call.get(0, "method")
+    if isinstance(method_name, str) and method_name != "fork":
+        ctx.state(World).start_method = call
+
+
+@overlay("torch.multiprocessing.spawn")
+def _spawn(call: Call) -> None:
+    processes_spawned.emit(call)
+    given = calls.invoke(list, call.get(1, "args", ()))
+    inner = Call(call.get(0, "fn"), [ctx.state(World).rank], {})
+    inner.more_args = is_unknown(given) or ctx.is_incomplete(given)
+    inner.args += [] if inner.more_args else given
+    calls.perform(inner)
+
+
+@provides(*spelled(PROCESSES, "Process"))
+class Process(OverlayObject):
+    def __init__(
+        self, group: Any = None, target: Any = None, args: Any = (), kwargs: Any = None, **_: Any
+    ) -> None:
+        self._call = Call(target, list(args) if isinstance(args, (list, tuple)) else [], {})
+        self._call.more_args = not isinstance(args, (list, tuple)) or kwargs is not None
+
+    def start(self) -> None:
+        if self._call.function is not None:
+            calls.perform(self._call)

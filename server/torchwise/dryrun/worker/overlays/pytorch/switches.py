@@ -1,0 +1,162 @@
+"""Gradient modes and autocast, which hold inside a block or a decorated function."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import Overlay, OverlayObject, overlay, spelled
+from ...core.tensor_info import Autograd
+from ...core.values import MISSING, Unknown, is_unknown, resolve
+from ...interp import calls
+from ...interp.lazy import Lazy
+from ...tensors import conversion, graph, nested
+from ..standard import decorators
+
+overlay("torch.is_grad_enabled")(lambda call: torch.is_grad_enabled())
+overlay(*spelled("torch.amp torch.cuda.amp", "custom_bwd"))(decorators.unchanged)
+
+
+@overlay(*spelled("torch.autograd", "set_detect_anomaly detect_anomaly"))
+def _detect_anomaly(call: Call) -> Any:
+    return contextlib.nullcontext()
+
+
+class Switch(OverlayObject):
+    """A subclass says in `_swap` how to set a value, and returns the one that it replaces."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+        self._site = ctx.here()
+        self._before: list[Any] = []
+
+    def _swap(self, value: Any) -> Any:
+        raise NotImplementedError
+
+    def __enter__(self) -> None:
+        self._before.append(self._swap(self._value))
+
+    def __exit__(self, *_: Any) -> None:
+        self._swap(self._before.pop())
+
+    def __call__(self, function: Any) -> Any:
+        return calls.Wrapper(function, self._around)
+
+    def _around(self, call: Call) -> Any:
+        with self:
+            return calls.perform(call)
+
+
+class GradMode(Switch):
+    def _swap(self, value: Any) -> Any:
+        before = torch.is_grad_enabled(), ctx.state(Autograd).grad_switch
+        enabled, ctx.state(Autograd).grad_switch = (
+            value if isinstance(value, tuple) else (value, self._site)
+        )
+        torch._C._set_grad_enabled(enabled)
+        return before
+
+    def _around(self, call: Call) -> Any:
+        result = super()._around(call)
+        is_generator = isinstance(result, Lazy) and result.is_generator
+        return Lazy(None, self._each_step(result)) if is_generator else result
+
+    def _each_step(self, generator: Lazy) -> Iterator[Any]:
+        while True:
+            with self:
+                item = next(generator, MISSING)
+            if item is MISSING:
+                return
+            yield item
+
+
+class _InferenceMode(GradMode):
+    def _swap(self, value: Any) -> Any:
+        ctx.state(Autograd).is_inference = value is False
+        return super()._swap(value)
+
+
+class _SetGradEnabled(GradMode):
+    """It takes effect at once, also without a `with`."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self._before.append(self._swap(value))
+
+    def __enter__(self) -> None:
+        if not self._before:
+            super().__enter__()
+
+    def __call__(self, function: Any) -> Any:
+        self.__exit__()
+        return GradMode(self._value)(function)
+
+
+@overlay(*spelled("torch torch.autograd", "no_grad enable_grad inference_mode set_grad_enabled"))
+def _grad_mode(call: Call) -> Any:
+    given = call.get(0, "mode", True)
+    is_decorator = callable(given) and not is_unknown(given)
+    mode = True if is_decorator else calls.invoke(bool, given)
+    if is_unknown(mode):
+        mode = call.name == "set_grad_enabled"  # with gradients, less can go wrong
+    if call.name == "set_grad_enabled":
+        return _SetGradEnabled(mode)
+    kind = _InferenceMode if call.name == "inference_mode" else GradMode
+    switch = kind(call.name == "enable_grad" or not mode)
+    return switch(given) if is_decorator else switch
+
+
+class Autocast(Switch):
+    def _swap(self, value: Any) -> Any:
+        state = ctx.state(graph.Graph)
+        before, state.autocast = state.autocast, value
+        return before
+
+
+def possible_autocast() -> Autocast:
+    """It may be on or off. Under autocast more dtypes mix, so on is the quieter guess."""
+    return Autocast("maybe")
+
+
+def _autocast(device_type: Any, enabled: Any) -> Autocast:
+    """Only on a GPU does it also forbid an operation, so there alone it is surely on."""
+    enabled = calls.invoke(bool, enabled)
+    if enabled is False:
+        return Autocast(False)
+    is_sure = enabled is True and isinstance(device_type, str) and device_type.startswith("cuda")
+    return Autocast(True) if is_sure else possible_autocast()
+
+
+overlay("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")(
+    lambda call: _autocast(call.get(0, "device_type"), call.get(2, "enabled", True))
+)
+overlay("torch.cuda.amp.autocast")(lambda call: _autocast("cuda", call.get(0, "enabled", True)))
+overlay("torch.cpu.amp.autocast")(lambda call: _autocast("cpu", call.get(0, "enabled", True)))
+
+
+@overlay(*spelled("torch.amp torch.cuda.amp", "custom_fwd"))
+def _custom_forward(call: Call) -> Any:
+    """With `cast_inputs`, the function gets its inputs in that dtype, and autocast is off."""
+    dtype = call.get(None, "cast_inputs")
+    if dtype is None:
+        return decorators.unchanged(call)
+
+    def cast(tensor: Any) -> Any:
+        if not tensor.is_floating_point() or tensor.dtype is torch.float64:
+            return tensor
+        is_sure = ctx.state(graph.Graph).autocast is True
+        casting = Call(None, [tensor], {}, name="to")
+        return conversion.convert(casting, tensor, dtype if is_sure else Unknown(), MISSING)
+
+    def around(inner: Call) -> Any:
+        if ctx.state(graph.Graph).autocast:
+            inner.args, inner.kwargs = nested.mapped((inner.args, inner.kwargs), cast, resolve)
+        return Autocast(False)._around(inner)
+
+    decorator = Overlay("decorator", lambda given: calls.Wrapper(given.get(0), around))
+    return calls.Wrapper(call.get(0), around) if call.args else decorator

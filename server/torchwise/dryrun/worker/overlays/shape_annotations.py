@@ -1,0 +1,139 @@
+"""jaxtyping's annotations: they shape an unknown argument, and a known one must agree with them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any, NamedTuple
+
+import torch
+
+from ..core import findings
+from ..core.context import ctx, say
+from ..core.sites import Json, syntax_cache
+from ..core.values import ANY_SIZE, is_int, is_unknown, resolve
+from ..interp.events import arguments_bound, function_returned
+from ..tensors import describe, origins, shapes, unknowns
+from ..tensors.facts import facts_of
+
+KIND = re.compile(r"(B?Float|U?Int|Integer|Bool|Complex|Inexact|Real|Num|Shaped)\d*")
+AXIS = re.compile(r"([#*_?]*)(?:\w+=)?(.*)")  # its modifiers, a label for the reader, and the rest
+
+
+class Annotation(NamedTuple):
+    node: ast.expr
+    kind: str
+    axes: list[str]
+
+    @property
+    def variadic(self) -> int | None:
+        starred = (
+            i for i, axis in enumerate(self.axes) if "*" in _modifiers(axis) or axis == "..."
+        )
+        return next(starred, None)
+
+
+def _modifiers(axis: str) -> str:
+    return axis[: len(axis) - len(axis.lstrip("#*_?"))]
+
+
+def _last_name(node: ast.expr) -> str:
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def _annotation(node: ast.expr | None) -> Annotation | None:
+    if not isinstance(node, ast.Subscript) or not KIND.fullmatch(_last_name(node.value)):
+        return None
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
+    text = getattr(parts[1], "value", None) if len(parts) == 2 else None
+    if not isinstance(text, str) or _last_name(parts[0]) != "Tensor":
+        return None
+    axes = [AXIS.sub(r"\1\2", each, count=1) for each in text.split()]
+    return Annotation(node, _last_name(node.value), axes)
+
+
+@syntax_cache
+def _annotations(function: ast.AST) -> dict[str, Annotation]:
+    """By parameter, and under "return" for the result."""
+    if not isinstance(function, ast.FunctionDef):
+        return {}
+    spec = function.args
+    parameters = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
+    found = {each.arg: _annotation(each.annotation) for each in parameters}
+    found["return"] = _annotation(function.returns)
+    return {name: each for name, each in found.items() if each}
+
+
+def _contradiction(tensor: Any, annotation: Annotation, sizes: dict[str, int]) -> Json | None:
+    """`sizes` gains the names that this tensor settles."""
+    facts, axes, star = facts_of(tensor), annotation.axes, annotation.variadic
+    values = {"shape": describe.shape(tensor)}
+    if facts.rank_guessed:
+        return None
+    named = len(axes) - (star is not None)
+    if tensor.dim() < named or (tensor.dim() > named and star is None):
+        return say("annotation.rank", **values, wanted=named, rank=tensor.dim())
+    for index, axis in enumerate(axes):
+        if _modifiers(axis) or not (axis.isdecimal() or axis.isidentifier()):
+            continue
+        is_after_star = star is not None and index > star
+        size = facts.size(index - len(axes) if is_after_star else index)
+        if is_int(size):
+            wanted = int(axis) if axis.isdecimal() else sizes.setdefault(axis, size)
+            if size != wanted:
+                return say("annotation.size", **values, axis=axis, wanted=wanted, size=size)
+    return None
+
+
+def _check(frame: Any, name: str, value: Any, sizes: dict[str, int]) -> None:
+    annotation = _annotations(frame.function.site.node)[name]
+    message = _contradiction(value, annotation, sizes) if isinstance(value, torch.Tensor) else None
+    if message:
+        written = frame.site(annotation.node)
+        site = frame.site(frame.statement) if name == "return" else frame.argument_sites.get(name)
+        findings.report(
+            "annotation-shape",
+            "warning",
+            message,
+            site=site,
+            causes=[(written, say("annotation.here")), *origins.rank_cause(value)],
+            once=written,
+        )
+
+
+def _stand_in(unknown: Any, annotation: Annotation, sizes: dict[str, int]) -> Any:
+    dims: list[Any] = [
+        int(axis) if axis.isdecimal() else sizes.get(axis, ANY_SIZE if index else shapes.BATCH)
+        for index, axis in enumerate(annotation.axes)
+    ]
+    is_whole = "Int" in annotation.kind
+    usual = torch.bool if annotation.kind == "Bool" else torch.int64 if is_whole else torch.float32
+    tensor = unknowns.as_tensor(unknown, dims, usual)
+    return tensor if annotation.variadic is None else shapes.forget_rank(tensor)
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.sizes: dict[Any, dict[str, int]] = {}  # of the named axes, by frame
+
+
+@arguments_bound.listen
+def _check_arguments(frame: Any) -> None:
+    annotations, names = _annotations(frame.function.site.node), frame.scope.names
+    if not annotations or frame.source.installed:
+        return
+    sizes = ctx.state(Calls).sizes[frame] = {}
+    given = {name: resolve(names[name]) for name in annotations if name in names}
+    for name, value in given.items():
+        _check(frame, name, value, sizes)
+    for name, value in given.items():
+        is_optional = name in frame.function.defaults
+        if is_unknown(value) and not is_optional and annotations[name].variadic in (None, 0):
+            names[name] = _stand_in(value, annotations[name], sizes)
+
+
+@function_returned.listen
+def _check_result(frame: Any, result: Any) -> None:
+    sizes = ctx.state(Calls).sizes.pop(frame, None)
+    if sizes is not None and "return" in _annotations(frame.function.site.node):
+        _check(frame, "return", resolve(result), sizes)

@@ -1,0 +1,129 @@
+"""The built-in functions that make or combine numbers, which may be unknown or tensors."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+import torch
+
+from ...core import frames
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import constructs, overlay
+from ...core.values import (
+    TracedInt,
+    Unknown,
+    first_unknown,
+    is_int,
+    is_unknown,
+    pair_of,
+    traced_int,
+)
+from ...interp import branches, calls, iteration, operators
+from ...tensors import ops, scalars, shapes
+from ...tensors.facts import facts_of
+
+
+def _traced(value: Any, call: Call) -> Any:
+    return traced_int(value, call.site) if type(value) is int else value
+
+
+@constructs(int, float)
+def _number(call: Call) -> Any:
+    kind, value = call.function, call.get(0, default=0)
+    if scalars.is_data(value):
+        value = scalars.item(value, call.name)
+    if not is_unknown(value):
+        call.args[:1] = [value]
+        return (
+            value
+            if type(value) is TracedInt and kind is int
+            else _traced(calls.natively(call), call)
+        )
+    if value.kind == call.name:
+        return value
+    pair = value.pair and tuple(map(kind, value.pair))
+    return value.part(call.name, call.name, pair=pair)
+
+
+def _is_plain(call: Call) -> bool:
+    return first_unknown(call.args) is None and not scalars.is_data(call.get(0))
+
+
+@overlay("builtins.abs")
+def _abs(call: Call) -> Any:
+    value = call.get(0)
+    if isinstance(value, torch.Tensor):
+        return ops.perform(call.redirected(torch.abs, name="abs"))
+    if _is_plain(call):
+        return calls.natively(call.redirected(abs))
+    return Unknown(getattr(value, "kind", None), value)
+
+
+@overlay("builtins.round")
+def _round(call: Call) -> Any:
+    value = call.get(0)
+    if _is_plain(call):
+        return calls.natively(call.redirected(round))
+    if len(call.args) > 1:
+        return Unknown(getattr(value, "kind", None), value)
+    has_stand_ins = is_unknown(value) and value.pair
+    return Unknown("int", value, pair=tuple(map(round, value.pair)) if has_stand_ins else None)
+
+
+@overlay("builtins.pow")
+def _pow(call: Call) -> Any:
+    return operators.combine(ast.Pow, *call.args) if len(call.args) == 2 else Unknown("int")
+
+
+@overlay("builtins.sum")
+def _sum(call: Call) -> Any:
+    terms, total = iteration.collect(call.get(0)), call.get(1, "start", 0)
+    if all(type(each) in (int, TracedInt, float, bool) for each in (*terms, total)):
+        return Unknown("number") if ctx.is_incomplete(terms) else _traced(sum(terms, total), call)
+    for each in terms:
+        total = operators.combine(ast.Add, total, each)
+    if not ctx.is_incomplete(terms):
+        return total
+    if isinstance(total, torch.Tensor):
+        facts_of(total).value = facts_of(total).bounds = None
+        return total
+    if isinstance(total, list):
+        return ctx.mark_incomplete(total)
+    return Unknown(getattr(total, "kind", None), total)
+
+
+@overlay("math.prod")
+def _product(call: Call) -> Any:
+    found = iteration.collect(call.get(0))
+    return Unknown("int") if ctx.is_incomplete(found) else shapes.product(found)
+
+
+@overlay("builtins.min", "builtins.max")
+def _extreme(call: Call) -> Any:
+    function, key = min if call.name == "min" else max, call.get(None, "key")
+    options = call.args if len(call.args) > 1 else iteration.collect(call.get(0))
+    keys = [scalars.as_index(each if key is None else calls.invoke(key, each)) for each in options]
+    if ctx.is_incomplete(options) or call.more_args or first_unknown(keys) is not None:
+        are_sizes = all(is_int(each) or getattr(each, "kind", "") == "int" for each in options)
+        if not options or not are_sizes or key is not None:
+            return Unknown(like=first_unknown(keys))
+        first, second = (function(world) for world in zip(*map(pair_of, options)))
+        return Unknown("int", pair=(first, second))
+    if not options:
+        return call.kwargs["default"] if "default" in call.kwargs else frames.fail(ValueError())
+    try:
+        return options[function(range(len(options)), key=keys.__getitem__)]
+    except TypeError as error:
+        return frames.fail(error)
+
+
+@overlay("builtins.any", "builtins.all")
+def _any_or_all(call: Call) -> Any:
+    items, decisive = iteration.collect(call.get(0)), call.name == "any"
+    truths = [branches.truth(each) for each in items]
+    if any(each is decisive for each in truths):
+        return decisive
+    is_known = not ctx.is_incomplete(items) and first_unknown(truths) is None
+    return not decisive if is_known else Unknown("bool", likely=not decisive)

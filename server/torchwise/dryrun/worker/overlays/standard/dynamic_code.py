@@ -1,0 +1,72 @@
+"""Code that is chosen or made while the program runs: `import_module` and `exec`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core import frames, sites
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.events import code_skipped
+from ...core.registry import overlay, provide
+from ...core.values import Deferred, Unknown, is_unknown
+from ...interp import branches, calls, imports, statements
+
+MAX_EXEC_DEPTH = 8
+
+provide("sys.path", Deferred(lambda: ctx.state(imports.Imports).path))
+overlay("builtins.globals")(lambda call: ctx.frame.scope.module.names)
+overlay("builtins.locals")(lambda call: dict(ctx.frame.scope.names))
+
+
+@overlay("importlib.import_module", "builtins.__import__")
+def _import_module(call: Call) -> Any:
+    name = call.get(0, "name")
+    if is_unknown(name) and name.prefix.endswith("."):
+        name = _any_submodule(name)
+    if not isinstance(name, str):
+        return ctx.unknown_because("argument", name=call.callee)
+    if name.startswith("."):
+        return _relative(name, call.get(1, "package"))
+    gives_top = call.name == "__import__" and not call.get(3, "fromlist")
+    return imports.absolute(name.partition(".")[0] if gives_top else name)
+
+
+def _relative(name: str, package: Any) -> Any:
+    rest = name.lstrip(".")
+    level = len(name) - len(rest)
+    if not isinstance(package, str) or package == "__main__":
+        return imports.relative(ctx.frame, level, rest)
+    parent = package.rsplit(".", level - 1)[0]
+    return imports.absolute(f"{parent}.{rest}")
+
+
+def _any_submodule(name: Unknown) -> Any:
+    """`import_module("models." + args.model)`: each pass takes another of the package's files."""
+    package = imports.absolute(name.prefix[:-1])
+    options = package.children() if isinstance(package, imports.SourceModule) else []
+    if not options or name.rest is None:
+        return name
+    chosen = name.rest.binding = branches.pick(options)
+    return name.prefix + chosen
+
+
+@overlay("builtins.exec")
+def _exec(call: Call) -> None:
+    """A settings file that is pasted in this way is interpreted, like any other source."""
+    code, frame = call.get(0), ctx.frame
+    code_skipped.emit()
+    if isinstance(code, str) and len(call.args) == 1 and frame.depth < MAX_EXEC_DEPTH:
+        inner = frames.Frame(sites.parse("<exec>", code, True), frame.scope, frame)
+        ctx.frame = inner
+        try:
+            statements.finish(inner, inner.source.tree.body)
+        finally:
+            ctx.frame = frame
+
+
+@overlay("builtins.__torchwise_unknown__")
+def _half_typed(call: Call) -> Any:
+    """The server puts this in place of a statement that does not parse."""
+    code_skipped.emit()
+    return calls.perform(call.redirected(ctx.unknown_because("half-typed")))

@@ -1,0 +1,210 @@
+"""Paths and files. What the program writes lives here; of the disk, only settings are read."""
+
+from __future__ import annotations
+
+import os
+import pathlib
+from collections.abc import Iterator
+from typing import Any
+
+from ...core.call import Call
+from ...core.context import ctx, say
+from ...core.registry import OverlayObject, answers, overlay, provide, provides, spelled
+from ...core.values import MISSING, Unknown, is_unknown
+from ...interp import iteration, sources
+
+READABLE = (".json", ".yaml", ".yml", ".py")
+
+
+class Disk:
+    def __init__(self) -> None:
+        self.written: dict[str, Any] = {}
+        self.temporary = 0
+
+
+def plain(value: Any) -> Any:
+    """The text of a path, or an unknown."""
+    if isinstance(value, File):
+        value = value.name
+    return str(value) if isinstance(value, (str, Path)) else Unknown("str", value)
+
+
+def resolved(value: Any) -> str | None:
+    """Scripts are taken to start in their own folder, or else at the project's root."""
+    path = plain(value)
+    if is_unknown(path) or "\0" in path or sources.is_remote(path):
+        return None
+    folders = (os.path.dirname(ctx.request.entry), ctx.request.root)
+    options = [os.path.normpath(os.path.join(each, path)) for each in folders]
+    found = next(filter(os.path.exists, options), None)
+    sources.note_absent(*options[: options.index(found) if found else None])
+    return found or options[0]
+
+
+def write(target: Any, contents: Any) -> None:
+    path = resolved(target)
+    if path:
+        ctx.state(Disk).written[path] = contents
+
+
+def written(source: Any) -> Any:
+    return ctx.state(Disk).written.get(resolved(source) or "", MISSING)
+
+
+def read_text(source: Any, is_settings: bool = False) -> Any:
+    """`is_settings` says that a parser of settings gets the file, whatever its name."""
+    path = resolved(source)
+    if path and (is_settings or path.lower().endswith(READABLE)) and written(source) is MISSING:
+        text = sources.read_text(path)
+        if text is not None:
+            return text
+        if os.path.isfile(path) and os.path.getsize(path) > sources.MAX_SOURCE_BYTES:
+            leave_unread(os.path.basename(path))
+    return ctx.unknown_because("file", "str")
+
+
+def leave_unread(name: str) -> None:
+    ctx.shortfalls.append(say("worker.too-large", name=name))
+
+
+def _exists(value: Any) -> Any:
+    """Data that is missing here may well be there where the program runs."""
+    path = resolved(value)
+    if path is None:
+        return Unknown("bool")
+    return written(value) is not MISSING or Unknown("bool", likely=os.path.exists(path))
+
+
+class File(OverlayObject):
+    def __init__(self, name: Any, mode: Any = "r") -> None:
+        self.name = name
+        if not isinstance(mode, str) or "r" not in mode:
+            write(name, Unknown())
+
+    def read(self, *_: Any) -> Any:
+        return read_text(self.name)
+
+    def __enter__(self) -> File:
+        return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return iteration.unknown_items(lambda _: ctx.unknown_because("file", "str"))
+
+    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+    __exit__ = close = flush = write = seek = _nothing
+
+
+overlay("builtins.open", "io.open", "codecs.open")(
+    lambda call: File(call.get(0, "file"), call.get(1, "mode", "r"))
+)
+
+
+def _pure(name: str) -> property:
+    def get(self: Path) -> Any:
+        value = getattr(self._path, name)
+        return Path(str(value)) if isinstance(value, pathlib.PurePath) else value
+
+    return property(get)
+
+
+@provides("pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath")
+class Path(OverlayObject):
+    def __new__(cls, *parts: Any) -> Any:
+        hidden = next((each for each in map(plain, parts) if is_unknown(each)), None)
+        return super().__new__(cls) if hidden is None else Unknown(like=hidden)
+
+    def __init__(self, *parts: Any) -> None:
+        self._path = pathlib.PurePath(*map(plain, parts))
+
+    name, stem, suffix, parent = map(_pure, ("name", "stem", "suffix", "parent"))
+
+    @property
+    def parents(self) -> list[Path]:
+        return [Path(str(each)) for each in self._path.parents]
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def __format__(self, spec: str) -> str:
+        return str(self)
+
+    def joinpath(self, *parts: Any) -> Any:
+        return Path(self, *parts)
+
+    __truediv__ = joinpath
+
+    def __rtruediv__(self, start: Any) -> Any:
+        return Path(start, self)
+
+    def resolve(self, *_: Any) -> Any:
+        return Path(resolved(self))
+
+    absolute = expanduser = resolve
+
+    def with_suffix(self, suffix: str) -> Path:
+        return Path(str(self._path.with_suffix(suffix)))
+
+    def exists(self) -> Any:
+        return _exists(self)
+
+    is_file = is_dir = exists
+
+    def open(self, mode: Any = "r", *args: Any, **kwargs: Any) -> File:
+        return File(self, mode)
+
+    def read_text(self, *args: Any, **kwargs: Any) -> Any:
+        return read_text(self)
+
+    def write_text(self, *args: Any, **kwargs: Any) -> None:
+        write(self, Unknown())
+
+    write_bytes = write_text
+
+    def mkdir(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+    @classmethod
+    def cwd(cls) -> Path:
+        return cls(resolved("."))
+
+
+@overlay(*spelled("os.path", "join dirname basename splitext split normpath isabs"), "os.fspath")
+def _on_names(call: Call) -> Any:
+    parts = [plain(each) for each in call.args]
+    if call.more_args or not parts or any(map(is_unknown, parts)):
+        return Unknown(None if call.name.startswith("split") else "str")
+    return getattr(os.path, call.name, str)(*parts)
+
+
+@overlay(*spelled("os.path", "abspath realpath expanduser"), "os.getcwd")
+def _absolute(call: Call) -> Any:
+    return resolved(call.get(0, default=".")) or Unknown("str")
+
+
+overlay(*spelled("os.path", "exists isfile isdir"))(lambda call: _exists(call.get(0)))
+answers(None, "os.makedirs", "os.mkdir", "os.remove")
+provide("os.sep", os.sep)
+provide("os.pardir", os.pardir)
+provide("os.path.pardir", os.pardir)
+
+
+@overlay("tempfile.mkdtemp")
+def _temporary_name(call: Any = None) -> str:
+    disk = ctx.state(Disk)
+    disk.temporary += 1
+    return os.path.join(os.sep, "pretend", str(disk.temporary))
+
+
+@provides("tempfile.TemporaryDirectory")
+class TemporaryDirectory(OverlayObject):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.name = _temporary_name(ctx.call)
+
+    def __enter__(self) -> str:
+        return self.name
+
+
+overlay("tempfile.NamedTemporaryFile", "io.BytesIO")(lambda call: File(_temporary_name(call), "w"))
+overlay("tempfile.gettempdir")(lambda call: os.path.join(os.sep, "pretend"))

@@ -1,0 +1,249 @@
+"""Built-in containers and iterators, and `itertools`. They pass a `Elided` along."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from ...core import frames
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import OverlayObject, constructs, overlay, provides
+from ...core.values import Elided, ExtraItem, Unknown, first_unknown, is_int, is_unknown
+from ...interp import attributes, branches, calls, iteration
+from ...interp.lazy import Lazy
+from ...tensors import scalars, shapes
+from ..events import next_called
+
+
+def _lazy(items: Iterator[Any], *sources: Any) -> Lazy:
+    return Lazy(None, items, of_layers=any(map(iteration.holds_layers, sources)))
+
+
+def mapped(source: Any, function: Any) -> Iterator[Any]:
+    for item in iteration.iterate(source):
+        if type(item) is Elided:
+            yield item
+        elif type(item) is ExtraItem:
+            yield ExtraItem(function(item.value))
+        else:
+            yield function(item)
+
+
+@constructs(list, tuple, set, frozenset, collections.deque)
+def _container(call: Call) -> Any:
+    source = call.get(0, "iterable", ())
+    if shapes.is_loose(source) or (is_unknown(source) and source.kind == "shape"):
+        return Unknown("shape")
+    items = iteration.collect(source)
+    is_set = call.function in (set, frozenset)
+    if call.function is collections.deque and is_int(call.get(1, "maxlen")):
+        result: Any = collections.deque(items, call.get(1, "maxlen"))
+    else:
+        result = calls.natively(Call(call.function, [items], {}))
+    is_open = ctx.is_incomplete(items) or (is_set and first_unknown(items, 2) is not None)
+    return ctx.mark_incomplete(result) if is_open and not is_unknown(result) else result
+
+
+@constructs(dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
+def _mapping(call: Call) -> Any:
+    factories = 1 if call.function is collections.defaultdict else 0
+    result = call.function(*call.args[:factories])
+    for source in call.args[factories:]:
+        is_table = call.function is collections.Counter and isinstance(source, dict)
+        if is_table:
+            dict.update(result, source)
+        else:
+            attributes.call_method(result, "update", source)
+    for name, value in call.kwargs.items():
+        result[name] = value
+    return ctx.mark_incomplete(result) if call.more_kwargs or call.more_args else result
+
+
+@constructs(range)
+def _range(call: Call) -> Any:
+    bounds = [scalars.as_index(each) for each in call.args]
+    if call.more_args or first_unknown(bounds) is not None:
+        return Unknown("range", first_unknown(bounds))
+    return calls.natively(Call(range, bounds, {}))
+
+
+@constructs(enumerate)
+def _enumerate(call: Call) -> Lazy:
+    source = call.get(0, "iterable")
+
+    def pairs() -> Iterator[Any]:
+        index = call.get(1, "start", 0)
+        for item in iteration.iterate(source):
+            if type(item) is Elided:
+                is_counted = is_int(index) and item.count is not None
+                index = index + item.count if is_counted else Unknown("int")
+                yield item
+                continue
+            yield ExtraItem((index, item.value)) if type(item) is ExtraItem else (index, item)
+            index = index + 1 if is_int(index) else Unknown("int")
+
+    return _lazy(pairs(), source)
+
+
+def _zipped(sources: list[Any]) -> Iterator[Any]:
+    iterators = [iteration.iterate(each) for each in sources]
+    # An unknown partner is taken to be as long as a known one.
+    if not all(map(is_unknown, sources)):
+        iterators = [
+            (Unknown() for _ in itertools.count()) if is_unknown(source) else iterator
+            for source, iterator in zip(sources, iterators)
+        ]
+    for row in zip(*iterators):
+        if any(type(each) is Elided for each in row):
+            yield Elided()
+            return
+        values = tuple(each.value if type(each) is ExtraItem else each for each in row)
+        yield ExtraItem(values) if any(type(each) is ExtraItem for each in row) else values
+
+
+@constructs(zip)
+def _zip(call: Call) -> Any:
+    if call.more_args:  # `zip(*rows)`: the columns are as open as the rows
+        rows = [each for each in call.open_args if isinstance(each, (list, tuple))]
+        if not rows or call.args or any(map(ctx.is_incomplete, rows)):
+            return Unknown()
+        return [ctx.mark_incomplete(column) for column in zip(*rows)]
+    if any(map(is_unknown, call.args)):
+        call.args = [each if is_unknown(each) else _with_unknown_end(each) for each in call.args]
+    return _lazy(_zipped(call.args), *call.args)
+
+
+def _with_unknown_end(source: Any) -> Any:
+    if iteration.holds_layers(source):
+        return source
+    return Lazy(None, itertools.chain(iteration.iterate(source), [Elided()]))
+
+
+@constructs(map)
+def _map(call: Call) -> Lazy:
+    function, sources = call.args[0], call.args[1:]
+    return _lazy(mapped(Lazy(None, _zipped(sources)), lambda row: calls.invoke(function, *row)))
+
+
+@constructs(filter)
+def _filter(call: Call) -> Lazy:
+    function, source = call.args
+
+    def passes(item: Any) -> Any:
+        return branches.truth(item if function is None else calls.invoke(function, item))
+
+    def kept() -> Iterator[Any]:
+        for item in iteration.iterate(source):
+            truth = type(item) in (Elided, ExtraItem) or passes(item)
+            if truth is not False:
+                yield item
+            if is_unknown(truth):
+                yield Elided()
+
+    return _lazy(kept(), source)
+
+
+@constructs(reversed)
+def _reversed(call: Call) -> Any:
+    source = call.get(0)
+    if isinstance(source, range):
+        return source[::-1]
+    items = iteration.collect(source)
+    backwards = ctx.mark_incomplete(items[::-1]) if ctx.is_incomplete(items) else items[::-1]
+    return _lazy(iteration.iterate(backwards), source)
+
+
+@overlay("builtins.sorted")
+def _sorted(call: Call) -> Any:
+    items, key = iteration.collect(call.get(0)), call.get(None, "key")
+    keys = items if key is None else [calls.invoke(key, each) for each in items]
+    try:
+        order = sorted(
+            range(len(items)), key=keys.__getitem__, reverse=call.get(None, "reverse", False)
+        )
+    except Exception:
+        result = [shapes.common(items) for _ in items]
+    else:
+        result = [items[index] for index in order]
+    return ctx.mark_incomplete(result) if ctx.is_incomplete(items) else result
+
+
+@overlay("builtins.iter")
+def _iter(call: Call) -> Any:
+    source = call.get(0)
+    if attributes.overrides(source, "__next__"):
+        return attributes.call_method(source, "__iter__")
+    if is_unknown(source) or len(call.args) > 1:
+        return Unknown(like=source)
+    return source if isinstance(source, Lazy) else _lazy(iteration.iterate(source), source)
+
+
+@overlay("builtins.next")
+def _next(call: Call) -> Any:
+    source = call.get(0)
+    next_called.emit(source, call)
+    if attributes.overrides(source, "__next__"):
+        return attributes.call_method(source, "__next__")
+    if not isinstance(source, Lazy):
+        return Unknown(like=source)
+    for item in source:
+        if type(item) is Elided:
+            source.has_skipped = True
+            return Unknown()
+        return item.value if type(item) is ExtraItem else item
+    if source.has_skipped:
+        return Unknown()
+    return call.args[1] if len(call.args) > 1 else frames.fail(StopIteration())
+
+
+@provides("itertools.chain")
+class Chain(OverlayObject):
+    def __init__(self, *sources: Any) -> None:
+        self._sources = ctx.call.open_args if ctx.call.more_args else sources
+        self._is_open = ctx.call.more_args
+
+    def __iter__(self) -> Iterator[Any]:
+        for source in self._sources:
+            yield from iteration.iterate(source)
+        if self._is_open:
+            yield Elided()
+
+    @classmethod
+    def from_iterable(cls, sources: Any) -> Chain:
+        found = iteration.collect(sources)
+        chain = cls(*found)
+        chain._is_open = ctx.is_incomplete(found)
+        return chain
+
+
+@overlay("itertools.count")
+def _count(call: Call) -> Any:
+    start, step = call.get(0, "start", 0), call.get(1, "step", 1)
+    is_known = is_int(start) and is_int(step)
+    return _lazy(itertools.count(start, step)) if is_known else Unknown("range")
+
+
+@overlay("itertools.repeat")
+def _repeat(call: Call) -> Any:
+    value, times = call.get(0), call.get(1, "times")
+    if times is None:
+        return _lazy(itertools.repeat(value))
+    return _lazy(itertools.repeat(value, times) if is_int(times) else iter([value, Elided()]))
+
+
+@overlay("itertools.cycle")
+def _cycle(call: Call) -> Any:
+    items = iteration.collect(call.get(0))
+    return _lazy(itertools.cycle(items[:2] if ctx.is_incomplete(items) else items))
+
+
+@overlay("itertools.islice")
+def _islice(call: Call) -> Any:
+    source, *limits = call.args
+    items = iteration.iterate(source)
+    if not all(each is None or is_int(each) for each in limits):
+        return _lazy(itertools.chain(itertools.islice(items, 1), [Elided()]))
+    return _lazy(itertools.islice(items, *limits), source)

@@ -1,0 +1,51 @@
+"""The process that the program runs in: its environment, its clock and its end."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ...core import frames
+from ...core.call import Call
+from ...core.context import Exited, ctx
+from ...core.registry import OverlayObject, answers, overlay, provide, spelled
+from ...core.values import Deferred, Unknown, is_unknown
+
+overlay(*spelled("time", "time perf_counter monotonic"))(lambda call: Unknown("float"))
+overlay("os.cpu_count", "multiprocessing.cpu_count")(lambda call: Unknown("int"))
+answers(None, "time.sleep", "warnings.warn", "gc.collect")
+provide("sys.version_info", tuple(sys.version_info))
+provide("sys.maxsize", sys.maxsize)
+provide("os.environ", Deferred(lambda: ctx.state(Environment)))
+
+
+class Environment(OverlayObject):
+    """Only what the program sets is certain. A variable with a default is taken to be unset."""
+
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        return self._values.get(name, default) if default is not None else self[name]
+
+    def setdefault(self, name: Any, default: Any) -> Any:
+        return self._values.setdefault(name, default)
+
+    def __getitem__(self, name: Any) -> Any:
+        return self._values.setdefault(name, Unknown())
+
+    def __setitem__(self, name: Any, value: Any) -> None:
+        self._values[name] = value
+
+    def __contains__(self, name: Any) -> Any:
+        value = self[name]
+        return not is_unknown(value) or value.part("set", "bool", likely=False)
+
+
+overlay("os.getenv")(lambda call: ctx.state(Environment).get(call.get(0), call.get(1, "default")))
+
+
+@overlay("builtins.exit", "builtins.quit", "sys.exit", "os._exit")
+def _exit(call: Call) -> Any:
+    frames.raise_if_caught(SystemExit())
+    raise Exited

@@ -1,0 +1,44 @@
+"""The `random` module. A draw keeps what all of its outcomes share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import answers, overlay, spelled
+from ...core.values import Unknown, is_int
+from ...interp import items, iteration
+from ...tensors import shapes
+
+COMPARED_OPTIONS = 8
+MAX_DRAWS = 5000
+
+overlay(*spelled("random", "random uniform gauss normalvariate"))(lambda call: Unknown("float"))
+# The order that a list has is one that a shuffle may give it.
+answers(None, "random.seed", "random.shuffle", "numpy.random.shuffle")
+
+
+@overlay("random.randint", "random.randrange")
+def _integer(call: Call) -> Any:
+    low, high = call.args[:2] if len(call.args) > 1 else (0, call.get(0))
+    if not (is_int(low) and is_int(high)):
+        return Unknown("int")
+    top = high - (call.name == "randrange")
+    return Unknown("int", pair=(int(top), max(int(low), (low + top) // 2)))
+
+
+@overlay("random.choice")
+def _choice(call: Call) -> Any:
+    options = iteration.collect(call.get(0))
+    if not options or ctx.is_incomplete(options):
+        return items.item_of(options, 0)
+    return shapes.common(options[:COMPARED_OPTIONS])
+
+
+@overlay("random.sample", "random.choices")
+def _sample(call: Call) -> Any:
+    count = call.get(1 if call.name == "sample" else None, "k", 1)
+    options = iteration.collect(call.get(0, "population")) or [Unknown()]
+    draw = shapes.common(options[:COMPARED_OPTIONS]) if len(options) > 1 else options[0]
+    return [draw] * count if is_int(count) and count < MAX_DRAWS else ctx.mark_incomplete([draw])

@@ -1,0 +1,104 @@
+"""Dataclasses, named tuples, and the names of `typing` that do something."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import typing
+from typing import Any
+
+from ...core import frames
+from ...core.call import Call
+from ...core.registry import Overlay, overlay, provide
+from ...core.values import MISSING, Unknown
+from ...interp import attributes, calls, classes
+
+provide("typing.TYPE_CHECKING", False)
+provide("typing.NamedTuple", typing.NamedTuple)
+provide("dataclasses.InitVar", dataclasses.InitVar)
+overlay("typing.cast")(lambda call: call.get(1))
+
+
+@overlay("collections.namedtuple")
+def _named_tuple(call: Call) -> Any:
+    name, fields = call.get(0, "typename"), call.get(1, "field_names")
+    fields = fields.replace(",", " ").split() if isinstance(fields, str) else fields
+    defaults = list(call.get(None, "defaults") or ())
+    optional = fields[len(fields) - len(defaults) :]
+    return calls.named_tuple(name, fields, dict(zip(optional, defaults)))
+
+
+@overlay("dataclasses.dataclass", "pydantic.dataclasses.dataclass")
+def _dataclass(call: Call) -> Any:
+    def convert(inner: Call) -> Any:
+        kind = inner.get(0)
+        if not isinstance(kind, type) or not classes.is_interpreted(kind):
+            return Unknown()
+        options = {key: call.kwargs[key] is True for key in ("kw_only",) if key in call.kwargs}
+        try:
+            # The real `__init__` is made by executing text that has the field names in it.
+            dataclasses.dataclass(init=False, eq=False, repr=False, **options)(kind)
+        except (TypeError, ValueError):
+            return Unknown()
+        if "__init__" not in vars(kind) and call.kwargs.get("init") is not False:
+            kind.__init__ = calls.Wrapper(kind, _fill_fields)  # type: ignore[misc]
+        return kind
+
+    return convert(call) if call.args else Overlay("dataclass", convert)
+
+
+def _fill_fields(call: Call) -> Any:
+    """The `__init__` of the dataclass `call.function`."""
+    kind, (instance, *args) = call.function, call.args
+    fields = [e for e in kind.__dataclass_fields__.values() if e.type is not typing.ClassVar]
+    taken = [each for each in fields if each.init]
+    positional = [each.name for each in taken if getattr(each, "kw_only", False) is not True]
+    values = {**dict(zip(positional, args)), **call.kwargs}
+    has_surplus = len(values) < len(args) + len(call.kwargs)
+    if has_surplus or not set(values) <= {each.name for each in taken}:
+        return frames.fail(TypeError())
+    for field in fields:
+        value = values[field.name] if field.name in values else _default(field, call)
+        if value is not MISSING:
+            values[field.name] = value
+        elif field.init:
+            return frames.fail(TypeError())
+    stored = dataclasses.fields(kind)
+    for field in stored:
+        if field.name in values:
+            attributes.put(instance, field.name, values[field.name])
+    if not hasattr(kind, "__post_init__"):
+        return None
+    init_only = [values[each.name] for each in fields if each not in stored]
+    return attributes.call_method(instance, "__post_init__", *init_only)
+
+
+def _default(field: dataclasses.Field[Any], call: Call) -> Any:
+    if field.init and call.hides_arguments:
+        return Unknown()
+    if field.default_factory is not dataclasses.MISSING:
+        return calls.invoke(field.default_factory)
+    return MISSING if field.default is dataclasses.MISSING else field.default
+
+
+@overlay("dataclasses.field")
+def _field(call: Call) -> Any:
+    kept = ("default", "default_factory", "init")
+    return dataclasses.field(**{key: call.kwargs[key] for key in kept if key in call.kwargs})
+
+
+@overlay("dataclasses.asdict")
+def _as_dict(call: Call) -> Any:
+    value = call.get(0)
+    if not dataclasses.is_dataclass(value):
+        return Unknown()
+    return {each.name: attributes.get(value, each.name) for each in dataclasses.fields(value)}
+
+
+@overlay("dataclasses.replace")
+def _replace(call: Call) -> Any:
+    if not dataclasses.is_dataclass(call.get(0)) or call.more_kwargs:
+        return Unknown()
+    changed = copy.copy(call.get(0))
+    vars(changed).update(call.kwargs)
+    return changed

@@ -1,0 +1,47 @@
+"""JSON and YAML settings, whose numbers remember that they come from a file."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import overlay, spelled
+from ...core.values import Unknown, traced_int
+from . import files
+
+
+def _traced(value: Any) -> Any:
+    if isinstance(value, dict):  # see `torchwise.dryrun.datafiles` for the two tags
+        pairs = value.get("$pairs", value.items())
+        return (
+            ctx.unknown_because("file")
+            if "$unknown" in value
+            else {k: _traced(v) for k, v in pairs}
+        )
+    if isinstance(value, list):
+        return [_traced(each) for each in value]
+    if type(value) is not int:
+        return value
+    number = traced_int(value, ctx.here())
+    number.is_from_file = True
+    return number
+
+
+@overlay("json.load", "json.loads", *spelled("yaml", "load safe_load full_load unsafe_load"))
+def load_settings(call: Call) -> Any:
+    source = call.get(0, "stream")
+    is_file = isinstance(source, files.File)
+    text = files.read_text(source, is_settings=True) if is_file else source
+    if not isinstance(text, str) or "object_hook" in call.kwargs:
+        return Unknown(like=text)
+    try:
+        return _traced(json.loads(text))
+    except (ValueError, RecursionError):
+        answer = ctx.ask("yaml", text) if not re.search(r"\bjson\b", call.callee) else {}
+        if answer.get("too_large"):
+            files.leave_unread(os.path.basename(str(files.plain(source))) if is_file else "YAML")
+        return _traced(answer["value"]) if "value" in answer else ctx.unknown_because("file")
