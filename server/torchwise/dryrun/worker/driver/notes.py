@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..checks.autograd import backward_graphs
+from ..checks.common import graph_cuts
 from ..checks.memory.will_it_fit import MemoryNotes
 from ..core.context import ctx, say
 from ..core.sites import Json, Site
@@ -107,7 +107,7 @@ def _gradient(facts: TensorInfo) -> tuple[Json, list[Json]]:
         return say("note.tracked"), _related(first.site, say("note.gradient-from"))
     if facts.grad_guessed:
         return say("note.unknown"), []
-    cut = backward_graphs.find_cut(facts, limit=30)
+    cut = graph_cuts.find_cut(facts, limit=30)
     site = None if cut is None else cut.site if cut.grad_enabled else cut.grad_switch
     return say("note.untracked"), _related(site, say("note.cut-at"))
 

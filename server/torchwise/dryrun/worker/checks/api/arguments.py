@@ -16,8 +16,8 @@ from ...overlays.events import arguments_refused
 from ...tensors import names
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import on_op_error
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
 from . import not_a_tensor
 
 if TYPE_CHECKING:

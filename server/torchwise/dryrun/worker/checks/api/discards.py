@@ -16,7 +16,7 @@ from ...core.sites import Site
 from ...interp.events import value_discarded
 from ...tensors.events import operation_done
 from ...tensors.facts import facts_of
-from ..advice import Advice, Fix
+from ..common.advice import Advice, Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

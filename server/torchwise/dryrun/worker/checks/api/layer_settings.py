@@ -17,8 +17,7 @@ from ...interp.events import called_on_class
 from ...tensors import origins
 from ...tensors.events import is_built_from_data, layer_refused
 from ...tensors.facts import tensors_in
-from .. import advice
-from ..shape import size_fixes
+from ..common import advice, size_fixes
 from . import arguments
 
 if TYPE_CHECKING:

@@ -17,10 +17,9 @@ from ...interp import imports
 from ...interp.events import attribute_missing
 from ...tensors import arrays, modules
 from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..advice import Advice, Fix
 from ..checkpoint import state_dict_as_model
-from . import module_structure
+from ..common import advice, user_methods
+from ..common.advice import Advice, Fix
 
 WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 
@@ -71,11 +70,11 @@ def _check_module(module: Any, name: str, site: Site) -> None:
     if not modules.is_whole(module):
         return
     code: Code = "wrapper-attribute" if isinstance(module, WRAPPERS) else "missing-attribute"
-    misspelt = module_structure.misspelt_init(module)
+    misspelt = user_methods.misspelt_init(module)
     if misspelt.causes:
         _report(code, module, site, misspelt, once=type(module))
     elif not (ctx.decisions and _is_ever_set(name)):
-        init = module_structure.own_methods(type(module)).get("__init__")
+        init = user_methods.own_methods(type(module)).get("__init__")
         cause = init, say("api.not-set-here", name=name)
         _report(code, module, site, Advice([cause], [_respell(site, dir(module))]))
 

@@ -10,30 +10,14 @@ from torch import nn
 
 from ...core import findings
 from ...core.context import ctx, say
-from ...core.findings import edit, fix
-from ...core.sites import Site
-from ...interp import classes, functions
+from ...interp import classes
 from ...tensors import modules
 from ...tensors.events import may_call_module, may_set_on_module, members_refused, mode_is_a_tensor
-from .. import advice
-from ..advice import Advice
+from ..common import advice
 from . import no_forward, super_init
 
 if TYPE_CHECKING:
     from ...core.call import Call
-
-
-MISSPELT_INIT = ("init", "int", "inti", "ini")  # without the underscores
-
-
-def own_methods(kind: type) -> dict[str, Site]:
-    """Those that the program defines."""
-    return {
-        name: value.site
-        for base in kind.__mro__[::-1]
-        for name, value in vars(base).items()
-        if isinstance(value, functions.Function)
-    }
 
 
 @may_call_module.answer
@@ -95,17 +79,3 @@ def _report_member(call: Call, member: Any, is_sequential: bool) -> None:
 @mode_is_a_tensor.answer
 def report_train_argument(call: Call) -> None:
     findings.error("train-mode-argument", say("api.train-argument"), raises=ValueError)
-
-
-def misspelt_init(module: Any) -> Advice:
-    """Empty unless its class has an `_init_`, `__int__` or the like in place of `__init__`."""
-    methods = own_methods(type(module))
-    name = next((each for each in methods if each.strip("_").lower() in MISSPELT_INIT), None)
-    if name is None or "__init__" in methods:
-        return Advice([], [])
-    site = methods[name]
-    attributes = (node for node in ast.walk(site.node) if isinstance(node, ast.Attribute))
-    places = [site.headline, *(site.at(node) for node in attributes if node.attr == name)]
-    edits = [edit("rename", each, name="__init__") for each in places]
-    renamed = fix(say("fix.rename", name="__init__"), *edits)
-    return Advice([(site, say("api.meant", name="__init__"))], [renamed])

@@ -13,9 +13,8 @@ from ...core.context import say
 from ...core.findings import Cause, edit, fix
 from ...core.sites import Site
 from ...tensors import modules, origins
-from .. import advice
-from ..advice import Fix
-from . import module_structure
+from ..common import advice, user_methods
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -58,7 +57,7 @@ def _use_sequential(created: Call | None) -> Fix:
 
 
 def report_class(kind: type) -> None:
-    methods = module_structure.own_methods(kind)
+    methods = user_methods.own_methods(kind)
     plainly = {name.lower().strip("_"): site for name, site in methods.items()}
     misspelt = [plainly[each] for each in difflib.get_close_matches("forward", plainly, 1, 0.75)]
     causes: list[Cause] = [(each, say("api.meant", name="forward")) for each in misspelt]

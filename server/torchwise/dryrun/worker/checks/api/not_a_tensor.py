@@ -16,8 +16,8 @@ from ...overlays.events import non_tensor_given
 from ...tensors import arrays, modules, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
-from .. import advice
-from ..advice import Advice
+from ..common import advice
+from ..common.advice import Advice
 
 if TYPE_CHECKING:
     from ...core.call import Call

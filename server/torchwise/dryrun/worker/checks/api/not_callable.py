@@ -13,9 +13,9 @@ from ...core.context import ctx, say
 from ...core.sites import Site
 from ...interp.events import called_non_callable
 from ...tensors import modules, shapes
-from .. import advice
-from ..advice import Fix
 from ..checkpoint import state_dict_as_model
+from ..common import advice
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

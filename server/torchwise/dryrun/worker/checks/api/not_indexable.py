@@ -16,7 +16,7 @@ from ...interp.events import item_missing
 from ...interp.lazy import Listing
 from ...overlays.pytorch import loaders
 from ...tensors import modules
-from .. import advice
+from ..common import advice
 
 
 @item_missing.listen

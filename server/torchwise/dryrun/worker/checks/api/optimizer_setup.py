@@ -22,9 +22,8 @@ from ...overlays.events import (
 )
 from ...tensors import modules, origins
 from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..device import unregistered
-from . import arguments, module_structure
+from ..common import advice, unregistered, user_methods
+from . import arguments
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -74,7 +73,7 @@ def _is_computed(tensor: Any) -> bool:
 
 def _report_no_parameters(module: Any) -> None:
     misspelt, hidden = (
-        module_structure.misspelt_init(module),
+        user_methods.misspelt_init(module),
         unregistered.explain(unregistered.holders(module)),
     )
     findings.error(

@@ -1,36 +1,15 @@
-"""Taking data out of a tensor that cannot give it: as one number, or as a NumPy array."""
+"""A tensor with many elements that is used as one number."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-import torch
+from typing import Any
 
 from ...core import findings
 from ...core.context import ctx, say
-from ...core.findings import Cause
-from ...core.sites import Site
-from ...core.tensor_info import TensorInfo
-from ...interp.events import item_appended, pure_callee_called
-from ...tensors import describe, names, origins
-from ...tensors.events import before_to_numpy, is_no_scalar
-from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..advice import Fix
-
-if TYPE_CHECKING:
-    from ...core.call import Call
-
-
-def unreduced_loss(tensor: Any) -> list[Cause]:
-    """The `reduction="none"` that left a loss with many elements."""
-    for facts in facts_of(tensor).ancestors(12):
-        if facts.name in names.LOSSES and facts.shape and facts.call:
-            site = origins.setting_site(facts.layer, "reduction") or facts.call.sites.get(
-                "reduction"
-            )
-            return [(site, say("autograd.not-reduced"))]
-    return []
+from ...tensors import describe, origins
+from ...tensors.events import is_no_scalar
+from ...tensors.facts import facts_of
+from ..common import advice, losses
 
 
 @is_no_scalar.answer
@@ -46,7 +25,7 @@ def has_many_elements(tensor: Any, use: str) -> bool:
         message = say("api.truth", shape=shape)
         findings.error("tensor-truth-value", message, causes=origins.rank_cause(tensor))
         return True
-    reason = unreduced_loss(tensor)
+    reason = losses.unreduced_loss(tensor)
     averaged = advice.replace(say("fix.mean"), ctx.frame.site(ctx.frame.node).receiver, "$0.mean()")
     findings.error(
         "item-of-many",
@@ -55,61 +34,3 @@ def has_many_elements(tensor: Any, use: str) -> bool:
         fixes=[averaged] if reason and use == "item" else [],
     )
     return True
-
-
-class Appended:
-    def __init__(self) -> None:
-        self.sites: dict[TensorInfo, Site] = {}
-
-
-@item_appended.listen
-def _note_append(container: Any, value: Any, call: Call) -> None:
-    if isinstance(value, torch.Tensor) and 1 in call.sites:
-        ctx.state(Appended).sites[facts_of(value)] = call.sites[1]
-
-
-@pure_callee_called.listen
-def _drawn_or_scored(name: str, call: Call) -> None:
-    """Plots and metrics make arrays of what they are given."""
-    package, function = name.partition(".")[0], name.rpartition(".")[2]
-    draws = package == "matplotlib" and function in ("plot", "scatter", "imshow")
-    if draws or name.startswith("sklearn.metrics."):
-        for tensor in tensors_in(call.args[:2], 2)[:4]:
-            check_numpy(tensor, call)
-
-
-@before_to_numpy.answer
-def check_numpy(tensor: Any, call: Call) -> None:
-    facts, written = facts_of(tensor), call.site_of(tensor)
-    holders = (each for each in call.args if any(tensor is item for item in tensors_in(each)))
-    appended = None if written else ctx.state(Appended).sites.get(facts)
-    on_gpu = facts.device == "cuda"
-    suffix = (".detach()" if tensor.requires_grad else "") + (".cpu()" if on_gpu else "")
-    holder = None if written else next(holders, None)
-    name = origins.name_of(call, tensor if holder is None else holder)
-    fixes = [
-        advice.append(suffix, written or appended, "exact" if call.name == "numpy" else "neutral"),
-        _convert_each(suffix, holder, call),
-    ]
-    is_tracked = tensor.requires_grad and facts.grad_enabled and not facts.grad_guessed
-    if is_tracked and torch.is_grad_enabled():
-        source = next((each for each in facts.ancestors() if each.layer is not None), facts)
-        causes = [
-            (appended, say("autograd.kept-attached")),
-            (source.site, say("autograd.tracked-here")),
-        ]
-        message = say("autograd.numpy", name=name)
-        findings.error("numpy-requires-grad", message, causes=causes, fixes=fixes)
-    elif on_gpu:
-        message, causes = say("device.numpy", name=name), [origins.device_cause(tensor)]
-        findings.error("numpy-from-gpu", message, raises=TypeError, causes=causes, fixes=fixes)
-
-
-def _convert_each(suffix: str, holder: Any, call: Call) -> Fix:
-    """Where the array is made, for a list that something else needs as it is."""
-    if type(holder) not in (list, tuple) or not all(isinstance(x, torch.Tensor) for x in holder):
-        return None
-    code = f"[each{suffix} for each in $0]"
-    return advice.replace(
-        say("fix.convert-each", code=suffix), call.site_of(holder), code, "neutral"
-    )

@@ -12,13 +12,13 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...interp import classes
-from . import module_structure
+from ..common import user_methods
 
 
 def make_up_for(module: Any) -> None:
     """Reports it, and initialises the module so that the walk goes on."""
     kind = type(module)
-    init = module_structure.own_methods(kind).get("__init__")
+    init = user_methods.own_methods(kind).get("__init__")
     if init is not None and not classes.is_opaque(kind):
         _check(kind, init)
     kept = dict(vars(module))

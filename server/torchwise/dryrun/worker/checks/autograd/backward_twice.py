@@ -17,8 +17,8 @@ from ...overlays.events import graph_was_freed
 from ...overlays.pytorch import optimizers
 from ...tensors import origins
 from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..advice import Advice, Fix
+from ..common import advice
+from ..common.advice import Advice, Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

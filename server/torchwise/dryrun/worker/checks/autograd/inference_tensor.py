@@ -9,7 +9,7 @@ from ...core.context import say
 from ...core.registry import words
 from ...tensors.events import inference_tensor_saved
 from ...tensors.facts import facts_of
-from .. import advice
+from ..common import advice
 
 # Stand-ins of ours, which need not have been made where the real tensor was.
 NOT_COMPUTED = words("unknown restated weight move collate")

@@ -13,8 +13,8 @@ from ...core.findings import edit, fix
 from ...tensors import modules, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import on_op_error
-from ..advice import Fix
-from . import backward_writes
+from ..common import in_place
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -32,7 +32,7 @@ def _write_into_leaf(call: Call, error: Exception) -> bool:
             "inplace-on-leaf",
             say("autograd.leaf", name=origins.name_of(call, target)),
             causes=[(facts_of(leaf).site, say("autograd.leaf-here"))],
-            fixes=[_under_no_grad()] if is_update else backward_writes.out_of_place_fixes(call),
+            fixes=[_under_no_grad()] if is_update else in_place.out_of_place_fixes(call),
             once=(ctx.frame.function, ctx.frame.context),
         )
     return True
@@ -74,6 +74,6 @@ def _write_into_shared_view(call: Call, error: Exception) -> bool:
             "inplace-on-view",
             say("autograd.shared-view", name=origins.name_of(call, call.args[0]), maker=facts.name),
             causes=[(facts.site, say("autograd.computed-here"))],
-            fixes=backward_writes.out_of_place_fixes(call),
+            fixes=in_place.out_of_place_fixes(call),
         )
     return True

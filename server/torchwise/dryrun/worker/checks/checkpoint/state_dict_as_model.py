@@ -1,18 +1,22 @@
-"""A loaded state dict that is used as if it were the model."""
+"""A state dict, or the result of `load_state_dict`, that is used as if it were the model."""
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 from torch import nn
 
 from ...core import findings, syntax
+from ...core.call import Call
 from ...core.context import say
 from ...core.findings import edit, fix
 from ...core.sites import Site
+from ...core.values import Unknown
 from ...overlays.pytorch import checkpoints
 from ...tensors import modules
-from ..advice import Fix
+from ...tensors.events import before_unknown_call
+from ..common.advice import Fix
 
 
 def check(value: Any, name: str, site: Site) -> bool:
@@ -42,3 +46,30 @@ def _load_into_model(state_dict: dict[Any, Any]) -> Fix:
         return None
     code = f"{target.code} = {created.site.code}\n{target.code}.load_state_dict({loading.code})"
     return fix(say("fix.load-into-model"), edit("replace-statement", loading, code))
+
+
+@before_unknown_call.answer
+def check_load_result(callee: Unknown) -> None:
+    """`model = model.load_state_dict(...)` loses the model."""
+    result, name = callee.owner or (callee, "forward")
+    loading = result.loaded_by
+    if loading and hasattr(nn.Module, name) and isinstance(loading.statement, ast.Assign):
+        target = loading.site.at(loading.statement.targets[0]).code
+        findings.error(
+            "state-dict-as-model",
+            say("checkpoint.load-result", name=target),
+            raises=AttributeError,
+            causes=[(loading.site, say("checkpoint.loaded-here"))],
+            fixes=[_keep_model(loading, target)],
+            once=loading.site,
+        )
+
+
+def _keep_model(loading: Call, target: str) -> Fix:
+    owner = loading.sites.get(0)
+    if owner is None or 1 not in loading.sites or syntax.assigned_target(loading.site) is None:
+        return None
+    code = target + loading.site.code.removeprefix(owner.code)
+    if owner.code != target:
+        code = f"{target} = {owner.code}\n{code}"
+    return fix(say("fix.keep-model"), edit("replace-statement", loading.site, code))

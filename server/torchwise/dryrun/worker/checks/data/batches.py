@@ -20,8 +20,8 @@ from ...overlays.events import (
 from ...overlays.pytorch import datasets, loaders
 from ...tensors import arrays, describe, origins
 from ...tensors.facts import facts_of
-from .. import advice
-from ..api import module_structure, not_a_tensor
+from ..api import not_a_tensor
+from ..common import advice, user_methods
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -49,7 +49,7 @@ def _lacks(dataset: Any, name: str) -> bool:
 
 
 def _report_missing_method(kind: type, name: str) -> None:
-    methods = module_structure.own_methods(kind)
+    methods = user_methods.own_methods(kind)
     misspelt = [site for each, site in methods.items() if each.replace("_", "") == name.strip("_")]
     findings.error(
         "dataset-method-missing",

@@ -17,8 +17,8 @@ from ...overlays.events import before_random_split, loader_built
 from ...tensors import arrays, describe, origins
 from ...tensors.events import before_from_data, before_packing
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

@@ -15,10 +15,9 @@ from ...interp import expressions
 from ...tensors import modules, names, origins
 from ...tensors.events import devices_differ, lengths_are_a_tensor
 from ...tensors.facts import CONFUSED, facts_of
-from .. import advice
-from ..advice import Advice, Fix
 from ..api import discards
-from . import unregistered
+from ..common import advice, unregistered
+from ..common.advice import Advice, Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

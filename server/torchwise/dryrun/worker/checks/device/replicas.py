@@ -15,8 +15,8 @@ from ...interp.lazy import Listing
 from ...overlays.events import next_called
 from ...tensors import modules
 from ...tensors.events import module_called, parameters_flattened
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

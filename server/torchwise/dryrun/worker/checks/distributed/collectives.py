@@ -12,7 +12,7 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...overlays.events import collective_called
-from ..training import untraced_code
+from ..common import untraced_code
 
 RANK = re.compile(r"(?i)(^|_)rank$")
 FIRST = re.compile(

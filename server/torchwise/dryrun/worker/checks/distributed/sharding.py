@@ -14,8 +14,8 @@ from ...core.findings import edit, fix
 from ...core.values import is_unknown
 from ...overlays.events import epoch_set, loader_started
 from ...overlays.pytorch import datasets, samplers
-from ..training import report, untraced_code
-from ..training.trace import Moment, Trace, at_end, by_place, note
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place, note
 
 DIVIDES = re.compile(r"(?i)seed|data|shard|split|subset|load|sampl|chunk|range|batch")
 

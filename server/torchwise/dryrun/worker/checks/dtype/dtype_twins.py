@@ -16,8 +16,8 @@ from ...core.values import is_int, is_unknown
 from ...tensors import describe, dispatch, names, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
 from . import dtypes
 
 if TYPE_CHECKING:

@@ -20,10 +20,9 @@ from ...overlays.pytorch.machine import DefaultDtype
 from ...tensors import describe, graph, modules, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
-from .. import advice
-from ..advice import Fix
 from ..api import discards
-from ..autograd import backward_writes
+from ..common import advice, in_place
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -93,7 +92,7 @@ def report(
     if is_precision and not ctx.state(DefaultDtype).is_known:
         return
     is_augmented = code == "inplace-result-dtype" and isinstance(call.site.node, ast.AugAssign)
-    rewrites = backward_writes.out_of_place_fixes(call) if is_augmented else []
+    rewrites = in_place.out_of_place_fixes(call) if is_augmented else []
     discarded = discards.claim(tensor, ("to", "type", "type_as", *METHODS.values()))
     causes = [*discarded.causes, *origins.dtype_causes(tensor)]
     findings.error(

@@ -15,11 +15,10 @@ from ...tensors.dispatch import MASKS
 from ...tensors.events import may_index, size_missing
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
-from .. import advice
-from ..advice import Fix
+from ..common import advice, batch_layout
+from ..common.advice import Fix
 from ..device import device_mismatch
 from ..dtype import dtypes
-from ..shape import batch_layout
 from . import ranges
 
 if TYPE_CHECKING:

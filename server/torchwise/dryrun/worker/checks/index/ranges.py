@@ -13,8 +13,7 @@ from ...core.values import is_int
 from ...tensors import modules, origins
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op, on_op_error
-from .. import advice
-from ..shape import size_fixes
+from ..common import advice, size_fixes
 
 if TYPE_CHECKING:
     from ...core.call import Call

@@ -14,9 +14,8 @@ from ...core.values import TracedInt
 from ...overlays.events import activations_checkpointed, backward_done
 from ...tensors import devices, origins
 from ...tensors.facts import facts_of, tensors_in
-from ..training import report
-from ..training.trace import MAX_ANCESTORS, Moment, Trace, at_end, by_place, note, records
-from . import footprint
+from ..common import footprint, report
+from ..common.trace import MAX_ANCESTORS, Moment, Trace, at_end, by_place, note, records
 
 # Tensors of each parameter's size that an optimizer keeps.
 STATES = {

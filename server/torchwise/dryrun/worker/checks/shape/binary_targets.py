@@ -9,8 +9,10 @@ from ...core.context import say
 from ...tensors import names, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
+from ..common import batch_layout, losses
+from ..dtype import swapped_arguments
 from ..index import ranges
-from . import batch_layout, loss_batch_size, losses
+from . import loss_batch_size
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 @before_op(*names.BINARY_LOSSES)
 def _check(call: Call) -> None:
     pair = losses.operands(call)
-    if pair is None or losses.are_swapped(call, *pair):
+    if pair is None or swapped_arguments.are_swapped(call, *pair):
         return
     scores, target = pair
     if call.name == "binary_cross_entropy":

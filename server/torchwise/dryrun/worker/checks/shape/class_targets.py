@@ -11,11 +11,11 @@ from ...core.context import say
 from ...tensors import describe, names, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
-from .. import advice
-from ..advice import Advice
-from ..dtype import dtypes
+from ..common import advice, losses
+from ..common.advice import Advice
+from ..dtype import dtypes, swapped_arguments
 from ..index import ranges
-from . import loss_batch_size, losses
+from . import loss_batch_size
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @before_op(*names.CLASS_LOSSES)
 def _check(call: Call) -> None:
     pair = losses.operands(call)
-    if pair is None or not pair[0].dim() or losses.are_swapped(call, *pair):
+    if pair is None or not pair[0].dim() or swapped_arguments.are_swapped(call, *pair):
         return
     scores, target = pair
     if facts_of(scores).rank_guessed or facts_of(target).rank_guessed:

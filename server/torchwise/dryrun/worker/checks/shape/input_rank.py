@@ -9,13 +9,13 @@ from ...core.context import say
 from ...core.sites import Json
 from ...tensors import describe, modules, origins
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Fix
 from ..api import discards
+from ..common import advice
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call
-    from .layer_needs import Need
+    from ..common.layer_needs import Need
 
 
 def report(need: Need, call: Call, tensor: Any) -> None:

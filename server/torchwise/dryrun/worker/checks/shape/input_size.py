@@ -12,15 +12,15 @@ from ...core.sites import Json
 from ...core.tensor_info import TensorInfo
 from ...tensors import origins, shapes
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Fix
 from ..api import discards
-from . import batch_layout, input_rank, size_fixes
+from ..common import advice, batch_layout, size_fixes
+from ..common.advice import Fix
+from . import input_rank
 
 if TYPE_CHECKING:
     from ...core.call import Call
     from ...tensors.layers import Built
-    from .layer_needs import Need
+    from ..common.layer_needs import Need
 
 
 def report(layer: Any, need: Need, call: Call, tensor: Any) -> Any:

@@ -14,13 +14,14 @@ from ...tensors.events import may_apply_layer
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
 from ..api import not_a_tensor
+from ..common import layer_needs
 from ..dtype import dtypes
 from ..index import ranges
-from . import input_rank, input_size, layer_needs
+from . import input_rank, input_size
 
 if TYPE_CHECKING:
     from ...core.call import Call
-    from .layer_needs import Need
+    from ..common.layer_needs import Need
 
 
 SPATIAL = {1: [shapes.LENGTH], 2: [shapes.HEIGHT] * 2, 3: [(32, 64), (112, 224), (112, 224)]}

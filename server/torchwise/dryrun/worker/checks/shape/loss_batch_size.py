@@ -12,9 +12,9 @@ from ...core.tensor_info import TensorInfo
 from ...core.values import spread
 from ...tensors import names, origins
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Advice
-from . import batch_layout, reshapes
+from ..common import advice, batch_layout
+from ..common.advice import Advice
+from . import reshapes
 
 if TYPE_CHECKING:
     from ...core.call import Call

@@ -15,10 +15,9 @@ from ...core.values import spread
 from ...tensors import describe, origins, shapes
 from ...tensors.events import before_recurrent_state
 from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..advice import Advice
+from ..common import advice, size_fixes
+from ..common.advice import Advice
 from ..dtype import dtypes
-from . import size_fixes
 
 if TYPE_CHECKING:
     from ...core.call import Call

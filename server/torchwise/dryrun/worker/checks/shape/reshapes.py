@@ -17,8 +17,8 @@ from ...core.values import is_int, is_unknown, spread
 from ...tensors import describe, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import on_op_error
-from ..advice import Fix
-from . import batch_layout, size_fixes
+from ..common import batch_layout, size_fixes
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

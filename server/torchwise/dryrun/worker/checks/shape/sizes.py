@@ -16,9 +16,8 @@ from ...core.values import is_int
 from ...tensors import describe, names, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import on_op_error
-from .. import advice
-from ..advice import Fix
-from . import size_fixes
+from ..common import advice, size_fixes
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

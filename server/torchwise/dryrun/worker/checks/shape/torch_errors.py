@@ -17,8 +17,8 @@ from ...tensors import describe, dispatch, origins
 from ...tensors.events import operation_done
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import on_op_error
-from ..advice import Advice
-from . import batch_layout
+from ..common import batch_layout
+from ..common.advice import Advice
 
 if TYPE_CHECKING:
     from ...core.call import Call

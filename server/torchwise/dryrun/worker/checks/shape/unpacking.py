@@ -14,8 +14,8 @@ from ...interp.events import function_returned, unpacking_failed
 from ...tensors import describe, origins
 from ...tensors.events import shape_unpacking_failed
 from ...tensors.facts import facts_of, tensors_in
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.frames import Frame

@@ -11,16 +11,14 @@ from ...core import findings, syntax
 from ...core.codes import Code
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
-from ...core.registry import words
 from ...core.sites import Site
 from ...core.tensor_info import TensorInfo
 from ...core.values import is_int
 from ...tensors import graph, modules, names
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
+from ..common import provenance
 
-KEEPS_ORDER = words("contiguous clone float double half to type type_as cpu cuda restated")
-REARRANGES = KEEPS_ORDER | names.VIEWS | {"Flatten"}
 KINDS = {
     "softmax": "softmax", "Softmax": "softmax", "Softmax2d": "softmax",
     "log_softmax": "log_softmax", "LogSoftmax": "log_softmax",
@@ -36,18 +34,11 @@ SPELLINGS = {
 }
 
 
-def maker(facts: TensorInfo, through: frozenset[str] = REARRANGES) -> TensorInfo:
-    """The operation that computed these numbers."""
-    while facts.name in through and facts.parents:
-        facts = facts.parents[0]
-    return facts
-
-
-def _given(call: Any, through: frozenset[str] = REARRANGES) -> tuple[str, Any]:
+def _given(call: Any, through: frozenset[str] = provenance.REARRANGES) -> tuple[str, Any]:
     value = call.get(0, "input")
     if not isinstance(value, torch.Tensor) or call.site.source.installed:
         return "", None
-    source = maker(facts_of(value), through)
+    source = provenance.maker(facts_of(value), through)
     return KINDS.get(source.name, "") if source.call else "", source
 
 
@@ -125,7 +116,7 @@ def _axis(source: TensorInfo) -> int | None:
 
 def _check_axis(call: Any, source: TensorInfo, kind: str, classes: int) -> bool:
     """Whether a softmax was reported that runs along another dimension than the classes."""
-    layer, axis = maker(source.parents[0], KEEPS_ORDER), _axis(source)
+    layer, axis = provenance.maker(source.parents[0], provenance.KEEPS_ORDER), _axis(source)
     if KINDS.get(layer.name) != "logits" or axis is None or len(source.shape) < 2:
         return False  # a matrix of similarities may be normalised either way
     wanted = len(source.shape) - 1 if layer.name == "Linear" else 1
@@ -161,7 +152,7 @@ def _class_count(call: Any) -> int:
 
 @before_op("cross_entropy", unknown_operands=True)
 def _cross_entropy(call: Any) -> None:
-    kind, source = _given(call, REARRANGES | names.DROPOUTS | {"Dropout"})
+    kind, source = _given(call, provenance.REARRANGES | names.DROPOUTS | {"Dropout"})
     if kind == "softmax":
         _tell("double-softmax", "loss.softmax-twice", call, source, kind, _removal(source, kind))
     elif kind == "sigmoid":
@@ -172,7 +163,7 @@ def _cross_entropy(call: Any) -> None:
 
 @before_op("softmax", "log_softmax", "Softmax", "LogSoftmax", unknown_operands=True)
 def _softmax(call: Any) -> None:
-    kind, source = _given(call, KEEPS_ORDER)
+    kind, source = _given(call, provenance.KEEPS_ORDER)
     if kind != "softmax" or not source.shape:
         return
     dim = _dim(call, _loss_layer(call))
@@ -182,7 +173,7 @@ def _softmax(call: Any) -> None:
 
 @before_op("argmax", "max", unknown_operands=True)
 def _prediction(call: Any) -> None:
-    kind, source = _given(call, KEEPS_ORDER | {"detach", "data", "exp"})
+    kind, source = _given(call, provenance.KEEPS_ORDER | {"detach", "data", "exp"})
     dim = call.get(1, "dim")
     if kind.endswith("softmax") and len(source.shape) == 2 and is_int(dim) and dim in (1, -1):
         _check_axis(call, source, kind, source.shape[1])
@@ -205,7 +196,7 @@ def _needs_logarithms(call: Any) -> None:
     if kind == "log_softmax" and is_nll:
         _check_axis(call, source, kind, _class_count(call))
     elif source is not None and source.name == "log" and is_nll:
-        inner = maker(source.parents[0], REARRANGES | {"add", "clamp"})
+        inner = provenance.maker(source.parents[0], provenance.REARRANGES | {"add", "clamp"})
         if KINDS.get(inner.name) == "softmax" and inner.call:
             _check_axis(call, inner, "softmax", _class_count(call))
     elif kind not in ("softmax", "sigmoid", "logits") or (is_nll and _only_picks(call)):
@@ -260,7 +251,7 @@ def _one_class(call: Any) -> None:
     kind, source = _given(call)
     if not kind.endswith("softmax") or call.name == "cross_entropy":
         return
-    axis, scores = _axis(source), maker(source.parents[0], KEEPS_ORDER)
+    axis, scores = _axis(source), provenance.maker(source.parents[0], provenance.KEEPS_ORDER)
     is_single = axis and source.shape[axis] == 1 and source.is_sure(axis)
     if not is_single or KINDS.get(scores.name) != "logits":
         return

@@ -15,8 +15,8 @@ from ...interp.events import item_appended, value_stored
 from ...overlays.events import state_dict_loaded, state_dict_taken, value_saved
 from ...tensors import modules
 from ...tensors.facts import facts_of, tensors_in
-from . import report
-from .trace import Moment, Trace, at_end, ids_of, note
+from ..common import report
+from ..common.trace import Moment, Trace, at_end, ids_of, note
 
 SNAPSHOT = re.compile(r"(?i)best|init|orig|snapshot|backup")
 

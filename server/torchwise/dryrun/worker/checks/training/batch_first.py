@@ -13,8 +13,8 @@ from ...core.tensor_info import TensorInfo
 from ...tensors import describe, modules, names
 from ...tensors.events import module_called
 from ...tensors.facts import facts_of
-from . import report
-from .trace import Moment, Trace, at_end, note
+from ..common import report
+from ..common.trace import Moment, Trace, at_end, note
 
 REORDERS = (names.STRIDING - {"getitem"}) | names.RESHAPES | {"stack", "einsum", "rearrange"}
 

@@ -12,9 +12,8 @@ from ...core.tensor_info import TensorInfo
 from ...tensors import describe, modules, names, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
-from ..shape import losses
-from . import activations
-from .trace import Trace
+from ..common import losses, provenance
+from ..common.trace import Trace
 
 KEEPS_SHAPE = (names.POINTWISE | {"gt", "ge", "with_shape", "Sigmoid", "Tanh", "ReLU"}) - {"abs"}
 
@@ -42,7 +41,7 @@ def _report(call: Any, scores: Any, target: Any) -> None:
         say("loss.broadcast", **shown, result=str(result) if is_known else "[N, N]"),
         causes=[
             (
-                activations.maker(facts_of(column), KEEPS_SHAPE).site,
+                provenance.maker(facts_of(column), KEEPS_SHAPE).site,
                 say("cause.made-here", shape=describe.shape(column)),
             ),
             *origins.rank_cause(target),
@@ -61,7 +60,7 @@ def _distance(call: Any) -> None:
 
 
 def _is_prediction(facts: TensorInfo) -> bool:
-    source = activations.maker(facts, KEEPS_SHAPE | {"squeeze"})
+    source = provenance.maker(facts, KEEPS_SHAPE | {"squeeze"})
     return source.name == "Linear" or (source.name in ("argmax", "max") and _is_learnt(source))
 
 

@@ -8,8 +8,8 @@ from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
 from ...interp.lazy import Listing
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, by_place
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place
 
 KINDS = ("backward", "other-backward", "step", "clear")
 

@@ -11,9 +11,8 @@ from ...core.context import say
 from ...core.registry import words
 from ...core.tensor_info import TensorInfo
 from ...tensors import modules, names
-from ..autograd import backward_graphs
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, by_place, ids_of
+from ..common import graph_cuts, report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place, ids_of
 
 LEAVES_TORCH = words("tensor Tensor FloatTensor numpy item tolist")
 ACCIDENTS = LEAVES_TORCH | {"data", "Variable"}
@@ -45,11 +44,11 @@ def _check(trace: Trace) -> None:
 def _check_terms(trace: Trace) -> None:
     for backward, *_ in by_place(each for each in trace.of("backward") if each.subject):
         for term in _constant_terms(backward.detail[0]):
-            cut = backward_graphs.find_cut(term, limit=12)
+            cut = graph_cuts.find_cut(term, limit=12)
             if cut and cut.name in LEAVES_TORCH and cut.grad_enabled and cut.site:
                 # A running total that is only logged may be mixed in from an earlier round.
                 if cut.born > _last_backward_before(trace, backward):
-                    causes, fixes = backward_graphs.explain_cut(cut)
+                    causes, fixes = graph_cuts.explain_cut(cut)
                     report.warn(
                         "parameter-cut-off",
                         backward,
@@ -115,7 +114,7 @@ def _is_accident(trace: Trace, cut: TensorInfo, made: TensorInfo, feeds_layer: b
 
 
 def _report(backward: Moment, cut: TensorInfo, made: TensorInfo) -> None:
-    causes, fixes = backward_graphs.explain_cut(cut)
+    causes, fixes = graph_cuts.explain_cut(cut)
     leaves_torch = cut.site and {"numpy", "tolist"} & syntax.names(syntax.statements(cut.site)[0])
     report.warn(
         "parameter-cut-off",

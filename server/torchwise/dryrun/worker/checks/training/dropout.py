@@ -12,8 +12,9 @@ from ...core.findings import edit, fix
 from ...tensors import modules, names
 from ...tensors.events import module_called
 from ...tensors.hooks import before_op
-from . import forwards, modes, report
-from .trace import Trace, at_end, note
+from ..common import forwards, report
+from ..common.trace import Trace, at_end, note
+from . import modes
 
 ON_PURPOSE = re.compile(r"(?i:monte|bayes|uncertain|always)|MC|(\b|_)mc(\b|_)")
 

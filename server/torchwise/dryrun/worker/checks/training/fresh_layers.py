@@ -16,7 +16,7 @@ from ...core.values import is_int
 from ...interp import functions
 from ...tensors import modules
 from ...tensors.events import module_called, module_returned
-from ..device import unregistered
+from ..common import unregistered
 
 # With one of these at hand, the function may give the layer weights of its own choice.
 SETS_WEIGHTS = words(

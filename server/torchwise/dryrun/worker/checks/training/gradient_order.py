@@ -9,8 +9,8 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...tensors import names
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, by_place, is_followed, optimized, records
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place, is_followed, optimized, records
 
 
 @at_end

@@ -13,10 +13,9 @@ from ...core.findings import edit, fix
 from ...interp import attributes
 from ...tensors import modules
 from ...tensors.facts import facts_of
-from ..device import unregistered
-from ..device.unregistered import contents
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, ids_of, records
+from ..common import report, unregistered, untraced_code
+from ..common.trace import Moment, Trace, at_end, ids_of, records
+from ..common.unregistered import contents
 
 COPIES = ("to", "cuda", "float", "double", "half", "type")
 

@@ -15,8 +15,9 @@ from ...core.tensor_info import TensorInfo
 from ...interp.events import item_appended, value_stored
 from ...tensors import modules
 from ...tensors.facts import facts_of
-from . import loop_placement, modes, report, untraced_code
-from .trace import Moment, Trace, at_end, by_place, note
+from ..common import batch_loops, report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place, note
+from . import modes
 
 
 def _has_graph(value: Any) -> bool:
@@ -111,7 +112,7 @@ def _is_never_needed(trace: Trace, group: list[Moment], first: Moment, second: M
     if not sources.isdisjoint(spent) and not any(_retains(each) for each in own):
         # It has had its backward pass. The few losses of one step do no harm.
         is_long = any(loop in each.rounds for each in trace.of("step"))
-        is_long |= loop_placement.batch_loop(trace, first) is loop
+        is_long |= batch_loops.batch_loop(trace, first) is loop
         return is_long and not ctx.has_escaped(first.subject)
     if any(id(each.detail.whole) in trace.reached for each in group):
         return False

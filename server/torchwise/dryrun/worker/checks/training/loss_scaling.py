@@ -6,8 +6,8 @@ from typing import Any
 
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, is_followed
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, is_followed
 
 
 def _is_on(scaler: Any) -> bool:

@@ -11,8 +11,8 @@ from ...core import syntax
 from ...core.context import ctx, say
 from ...interp.events import value_stored
 from ...tensors.facts import facts_of
-from . import report, untraced_code
-from .trace import Trace, at_end, by_place, note
+from ..common import report, untraced_code
+from ..common.trace import Trace, at_end, by_place, note
 
 
 @value_stored.listen

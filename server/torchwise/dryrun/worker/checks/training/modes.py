@@ -13,8 +13,8 @@ from ...core.sites import Site
 from ...tensors import modules, names
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
-from . import forwards, report, untraced_code
-from .trace import Moment, Trace, at_end, ids_of, records
+from ..common import forwards, report, untraced_code
+from ..common.trace import Moment, Trace, at_end, ids_of, records
 
 EVALUATES = re.compile(r"(?i)eval|test|valid|predict|infer|accuracy")
 

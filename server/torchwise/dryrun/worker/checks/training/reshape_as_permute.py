@@ -18,11 +18,11 @@ from ...tensors import describe, names
 from ...tensors.events import module_called, operation_done
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
-from . import activations
-from .trace import Trace
+from ..common import provenance
+from ..common.trace import Trace
 
 ORDERED_LAYERS = (nn.modules.conv._ConvNd, nn.RNNBase, nn.modules.batchnorm._BatchNorm)
-CARRIES = activations.KEEPS_ORDER | words("truediv div collate from_numpy tensor astype getitem")
+CARRIES = provenance.KEEPS_ORDER | words("truediv div collate from_numpy tensor astype getitem")
 SKEWS = ("pad", *names.JOINS)  # relative attention shifts rows by padding and reshaping
 
 
@@ -45,7 +45,7 @@ def _is_sound(after: TensorInfo) -> bool:
     before = after.parents[0]
     if before.rank_guessed or before.other is not None or ctx.state(Trace).has_fault:
         return False
-    is_skew = activations.maker(before).name in SKEWS
+    is_skew = provenance.maker(before).name in SKEWS
     return not is_skew and not after.call.site.source.installed
 
 
@@ -90,7 +90,7 @@ def _order(before: TensorInfo, after: TensorInfo) -> list[int] | None:
 def _check_consumed(value: Any) -> None:
     """Literal sizes prove less, so the result must go where the order of dimensions matters."""
     if isinstance(value, torch.Tensor):
-        after = activations.maker(facts_of(value), CARRIES)
+        after = provenance.maker(facts_of(value), CARRIES)
         if len(after.shape) > 2 and _is_sound(after) and _order(after.parents[0], after):
             _report(after, None, 0)
 

@@ -12,8 +12,8 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...interp import classes
 from ...overlays.pytorch import optimizers
-from . import report, untraced_code
-from .trace import Moment, Trace, at_end, is_followed
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, is_followed
 
 PER_BATCH = ("OneCycleLR", "CyclicLR")
 COUNTS_BATCHES = re.compile(r"(?i)^len$|steps|iter|batches|warm")

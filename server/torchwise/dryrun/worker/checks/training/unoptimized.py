@@ -13,8 +13,9 @@ from ...overlays.events import module_copied, optimizer_built
 from ...tensors import modules
 from ...tensors.events import layer_built
 from ...tensors.facts import facts_of
-from . import fresh_layers, report, untraced_code
-from .trace import Moment, Trace, at_end, by_place, ids_of, is_followed, note, records
+from ..common import report, untraced_code
+from ..common.trace import Moment, Trace, at_end, by_place, ids_of, is_followed, note, records
+from . import fresh_layers
 
 
 @module_copied.listen

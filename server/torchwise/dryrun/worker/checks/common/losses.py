@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ...core import findings
 from ...core.context import say
-from ...core.findings import edit, fix
-from ...tensors import describe, origins, shapes
+from ...core.findings import Cause, edit, fix
+from ...tensors import describe, names, origins, shapes
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Fix
+from . import advice
+from .advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -45,25 +44,6 @@ def has_other_batch_size(tensor: Any, sizes: list[tuple[int, int]]) -> bool:
     return len(own) == len(sizes) > 0 and origins.surely_differ(own[0], sizes[0])
 
 
-def are_swapped(call: Call, scores: Any, target: Any) -> bool:
-    """Reports integer labels in the place of the prediction."""
-    is_sure = not any(facts_of(each).dtype_guessed for each in (scores, target))
-    if not is_sure or scores.is_floating_point() or not target.requires_grad:
-        return False
-    message = say("dtype.swapped", name=call.callee)
-    findings.error("loss-target-dtype", message, fixes=[swap(call, scores, target)])
-    call.args[:2] = [target, scores]
-    return True
-
-
-def swap(call: Call, scores: Any, target: Any) -> Fix:
-    first, second = call.site_of(scores), call.site_of(target)
-    if first is None or second is None:
-        return None
-    edits = edit("replace", first, second.code), edit("replace", second, first.code)
-    return fix(say("fix.swap-arguments"), *edits)
-
-
 def use_raw_scores(call: Call) -> Fix:
     """A class loss that is given predicted classes should get the scores behind them."""
     scores, target = call.get(0, "input"), call.get(1, "target")
@@ -92,3 +72,14 @@ def column_fixes(call: Call, scores: Any, target: Any) -> list[Fix]:
     )
     shrink = advice.replace(say("fix.squeeze", dim=dim), call.site_of(longer), f"$0.squeeze({dim})")
     return [grow, shrink] if shorter is target else [shrink, grow]
+
+
+def unreduced_loss(tensor: Any) -> list[Cause]:
+    """The `reduction="none"` that left a loss with many elements."""
+    for facts in facts_of(tensor).ancestors(12):
+        if facts.name in names.LOSSES and facts.shape and facts.call:
+            site = origins.setting_site(facts.layer, "reduction") or facts.call.sites.get(
+                "reduction"
+            )
+            return [(site, say("autograd.not-reduced"))]
+    return []

@@ -1,4 +1,4 @@
-"""A checkpoint whose keys are not those that the model, or the program, looks for."""
+"""A checkpoint whose keys are not those of the model."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from ...core.codes import Code
 from ...core.context import ctx, say
 from ...core.findings import Cause, edit, fix
 from ...core.sites import Json, Site
-from ...interp.events import dict_comprehended, item_missing
+from ...interp import attributes
+from ...interp.events import dict_comprehended
+from ...overlays.events import before_state_dict_loaded
 from ...overlays.pytorch import checkpoints
 from ...tensors import modules
-from ...tensors.facts import tensors_in
-from .. import advice
-from ..advice import Fix
+from ..common import advice
+from ..common.advice import Fix
+from . import size_mismatch
 
 if TYPE_CHECKING:
     from ...core.call import Call
@@ -107,7 +109,7 @@ class Mismatch:
     def other_model(self) -> Reason:
         key = "checkpoint.missing" if self.missing else "checkpoint.extra"
         key = "checkpoint.both" if self.missing and self.extra else key
-        message = say(key, missing=_few(self.missing), extra=_few(self.extra))
+        message = say(key, missing=few(self.missing), extra=few(self.extra))
         built = modules.info(self.module).site, say("cause.built-here")
         return Reason("state-dict-keys", message, causes=[built])
 
@@ -131,7 +133,7 @@ def differ(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> bool
     return True
 
 
-def _few(keys: list[Any]) -> str:
+def few(keys: list[Any]) -> str:
     return ", ".join(f"`{key}`" for key in keys[:2]) + (", …" if len(keys) > 2 else "")
 
 
@@ -151,33 +153,15 @@ def _remove_prefix(key_slice: Site) -> Fix:
     return advice.replace(say("fix.strip-prefix", prefix=WRAPPED), key_slice, code)
 
 
-@item_missing.listen
-def _missing_entry(holder: Any, key: Any) -> None:
-    if not isinstance(holder, dict):
+@before_state_dict_loaded.answer
+def check(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> None:
+    if any(map(_customises_loading, module.modules())):
         return
-    record = checkpoints.record_of(holder)
-    is_weights = record.model is not None
-    if record.saved is None and (not is_weights or "." in str(key)):
-        return
-    site = ctx.frame.site(ctx.frame.node)
-    findings.report(
-        "checkpoint-key-missing",
-        "error",
-        say("checkpoint.no-entry", key=str(key), keys=_few(list(holder))),
-        causes=checkpoints.history(holder)[::-1],
-        fixes=[_take_weights(holder, is_weights, site)],
-    )
+    is_whole = modules.is_whole(module) and not ctx.is_incomplete(given)
+    if not (is_whole and differ(module, given, strict, call)):
+        size_mismatch.check(module, given, call)
 
 
-def _take_weights(checkpoint: dict[Any, Any], is_weights: bool, site: Site) -> Fix:
-    if not isinstance(site.node, ast.Subscript):
-        return None
-    if is_weights:
-        return advice.replace(say("fix.whole-checkpoint"), site, site.at(site.node.value).code)
-    keys = [
-        key for key, each in checkpoint.items() if isinstance(each, dict) and tensors_in(each, 1)
-    ]
-    if len(keys) != 1:
-        return None
-    title = say("fix.take-entry", key=str(keys[0]))
-    return advice.replace(title, site.at(site.node.slice), f'"{keys[0]}"')
+def _customises_loading(module: Any) -> bool:
+    has_hook = attributes.overrides(module, "_load_from_state_dict")
+    return has_hook or modules.info(module).keys_guessed

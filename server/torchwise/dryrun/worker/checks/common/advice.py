@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from typing import NamedTuple, Optional
 
-from ..core.context import say
-from ..core.findings import Cause, edit, fix
-from ..core.sites import Json, Site
+from ...core.context import say
+from ...core.findings import Cause, edit, fix
+from ...core.sites import Json, Site
 
 Fix = Optional[Json]
 

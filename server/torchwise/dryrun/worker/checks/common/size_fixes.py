@@ -17,7 +17,7 @@ from ...core.tensor_info import TensorInfo
 from ...core.values import TracedInt, spread
 from ...tensors import names, origins
 from ...tensors.events import layer_built, operation_done
-from ..advice import Fix
+from .advice import Fix
 
 if TYPE_CHECKING:
     from ...tensors.layers import Built

@@ -12,9 +12,8 @@ from ...core.context import say
 from ...overlays.pytorch import checkpoints
 from ...tensors import describe, modules, origins
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Fix
-from ..shape import size_fixes
+from ..common import advice, size_fixes
+from ..common.advice import Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

@@ -13,8 +13,8 @@ from ...core.tensor_info import TensorInfo
 from ...core.values import is_int, spread
 from ...tensors import describe, modules, names, origins
 from ...tensors.facts import facts_of
-from .. import advice
-from ..advice import Advice, Fix
+from . import advice
+from .advice import Advice, Fix
 
 if TYPE_CHECKING:
     from ...core.call import Call

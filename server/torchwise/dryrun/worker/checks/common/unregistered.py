@@ -13,8 +13,8 @@ from ...core.context import say
 from ...core.findings import Cause
 from ...core.sites import Site
 from ...tensors import modules
-from .. import advice
-from ..advice import Advice, Fix
+from . import advice
+from .advice import Advice, Fix
 
 
 class Holder(NamedTuple):
