@@ -1,13 +1,8 @@
-"""What is known about a tensor beyond its shape and dtype, and where each part came from.
-
-A size that is not known has two stand-ins. The real tensor has the first; `alt` is the shape that
-it would have with the second. A size on which both agree does not depend on a stand-in. Where the
-rank is not known either, `other` is the shape with one more leading dimension.
-"""
+"""What is known about a tensor beyond its shape and dtype, and where each part came from."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
@@ -15,10 +10,11 @@ from typing_extensions import Unpack
 
 from .call import Call
 from .context import ctx
+from .dims import Dim, SampledShape, Shape
 from .sites import Site
-from .values import guessed_size
+from .values import Unknown
 
-Shape = tuple[int, ...]
+NO_SIZES = SampledShape(())
 
 
 class Memory:
@@ -41,8 +37,7 @@ class Autograd:
 class Known(TypedDict, total=False):
     """The fields of a `TensorInfo` that are handed on as keywords."""
 
-    alt: Shape
-    other: Shape | None
+    sampled: SampledShape
     site: Site | None
     name: str
     call: Call | None
@@ -63,7 +58,7 @@ class Known(TypedDict, total=False):
 
 @dataclass(eq=False, repr=False)
 class TensorInfo:
-    shape: Shape
+    shape: Shape  # of the program's tensor, which has a sample for each unknown size
     dtype: Any  # torch's, or NumPy's for an array
     site: Site | None = None
     name: str = ""  # of the operation that made it
@@ -74,7 +69,6 @@ class TensorInfo:
     grad_enabled: bool = True  # when it was made
     is_array: bool = False
     device: str | None = None
-    other: Shape | None = None
     rank_guessed: bool = False
     dtype_guessed: bool = False
     grad_guessed: bool = False
@@ -87,7 +81,7 @@ class TensorInfo:
     stamp: int = 0
     stored: tuple[Site, Any] | None = None  # where it was put on a module as a plain attribute
     discarded: TensorInfo | None = None  # a converted copy that the program threw away
-    alt: Shape = ()  # `shape`, unless given
+    sampled: SampledShape = NO_SIZES  # all known, unless given
     memory: Memory = field(default_factory=Memory)
     born: int = field(default_factory=lambda: ctx.steps)
     in_loop: bool = field(default_factory=lambda: ctx.active_loops > 0)
@@ -96,7 +90,13 @@ class TensorInfo:
 
     def __post_init__(self) -> None:
         self.shape = tuple(self.shape)
-        self.alt = self.alt or self.shape
+        if self.sampled is NO_SIZES:
+            self.sampled = SampledShape.known(self.shape)
+
+    @staticmethod
+    def of(dims: Sequence[Dim], dtype: object, **known: Unpack[Known]) -> TensorInfo:
+        known = {"sampled": SampledShape(dims), **known}
+        return TensorInfo(tuple([dim.size for dim in dims]), dtype, **known)
 
     def __deepcopy__(self, memo: object) -> TensorInfo:
         return self
@@ -106,28 +106,32 @@ class TensorInfo:
 
     @property
     def is_certain(self) -> bool:
-        return self.alt == self.shape and self.other is None and not self.rank_guessed
+        return self.sampled.is_known and not self.rank_guessed
 
-    def is_sure(self, dim: int) -> bool:
-        dim -= len(self.shape) if dim >= 0 else 0
-        size = self.shape[dim]
-        return size == self.alt[dim] and (self.other is None or size == self.other[dim])
+    @property
+    def has_open_rank(self) -> bool:
+        """It may have more leading dimensions, and operations are rerun with one."""
+        return self.sampled.has_open_rank
 
-    def size(self, dim: int) -> Any:
-        """An int, or an unknown that carries both stand-ins."""
-        first, second = self.shape[dim], self.alt[dim]
-        counted_from_left = dim >= 0 and self.other is not None
-        if self.is_sure(dim) and not counted_from_left:
-            return first
-        return guessed_size(first, second if second != first else 2 * first)
+    @property
+    def dims(self) -> list[Dim]:
+        return [self.sampled.dim(axis) for axis in range(len(self.shape))]
 
-    def forget_size(self, *dims: int) -> None:
-        """Turns sizes into stand-ins; all of them, if none is named."""
-        chosen = {dim % len(self.shape) for dim in dims} or range(len(self.shape))
-        self.alt = tuple(
-            2 * size + (size == 0) if dim in chosen and alt == size else alt
-            for dim, (size, alt) in enumerate(zip(self.shape, self.alt))
-        )
+    def dim(self, axis: int) -> Dim:
+        """Counted from the left of an open rank, it may be any dimension, and so is not known."""
+        dim = self.sampled.dim(axis)
+        return Dim.unknown(dim.size) if dim.is_known and axis >= 0 and self.has_open_rank else dim
+
+    def is_sure(self, axis: int) -> bool:
+        return self.sampled.dim(axis).is_known
+
+    def size(self, axis: int) -> int | Unknown:
+        return self.dim(axis).as_value()
+
+    def forget_size(self, *axes: int) -> None:
+        """Makes sizes unknown; all of them, if none is named."""
+        rank = len(self.shape)
+        self.sampled = self.sampled.forgetting([axis % rank for axis in axes] or range(rank))
 
     @property
     def is_fresh(self) -> bool:

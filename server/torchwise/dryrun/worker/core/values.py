@@ -9,13 +9,12 @@ if TYPE_CHECKING:
     from typing_extensions import TypeGuard, TypeIs
 
     from .call import Call
+    from .dims import Dim
     from .sites import Json, Site
     from .tensor_info import TensorInfo
 
 MISSING: Any = type("Missing", (), {})()
 NUMBER_KINDS = ("int", "float", "number", "bool")
-# Stand-ins for a size that is not known. One pair serves all, so that equal sizes stay equal.
-ANY_SIZE = (48, 96)
 
 
 class Undecided(Exception):
@@ -40,7 +39,7 @@ class Unknown:
         name: str = "",
         why: tuple[Site, Json] | None = None,
         source: TensorInfo | None = None,
-        pair: tuple[Any, Any] | None = None,
+        dim: Dim | None = None,
         loaded_by: Call | None = None,
         is_measured: bool = False,
         dtype: Any = None,
@@ -59,7 +58,7 @@ class Unknown:
         self.name = name  # its dotted name, when it comes from a library that is not followed
         self.why: tuple[Site, Json] | None = why  # where and why the dry run lost track
         self.source: TensorInfo | None = source  # the tensor that it was computed from
-        self.pair = pair  # as a number: its two stand-ins
+        self.dim = dim  # as a number: its samples
         self.drawn_from: TensorInfo | None = None  # as a label: it reaches these bounds in an epoch
         self.loaded_by = loaded_by  # the `load_state_dict` call that returned it
         self.is_measured = is_measured  # a size that was read off a tensor
@@ -83,7 +82,7 @@ class Unknown:
         *,
         name: str = "",
         owner: tuple[Unknown, str] | None = None,
-        pair: tuple[Any, Any] | None = None,
+        dim: Dim | None = None,
         is_measured: bool = False,
         likely: bool | None = None,
     ) -> Any:
@@ -93,7 +92,7 @@ class Unknown:
                 self,
                 name=name,
                 owner=owner,
-                pair=pair,
+                dim=dim,
                 is_measured=is_measured,
                 likely=likely,
             )
@@ -167,17 +166,6 @@ def is_int(value: object) -> TypeGuard[int]:
 def spread(args: Sequence[Any]) -> Sequence[Any]:
     """The sizes of `view(2, 3)` and of `view((2, 3))` alike."""
     return args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
-
-
-def pair_of(value: Any) -> tuple[Any, Any]:
-    """A number in the two worlds that stand-ins make."""
-    if type(value) is Unknown:
-        return value.pair or ANY_SIZE
-    return value, value
-
-
-def guessed_size(first: int, second: int) -> Unknown:
-    return Unknown("int", pair=(first, second))
 
 
 def first_unknown(value: Any, depth: int = 3) -> Unknown | None:

@@ -20,6 +20,7 @@ import torch
 from torch import nn
 
 from ..core.context import ctx
+from ..core.dims import SampledShape
 from ..core.frames import Frame
 from ..core.sites import Json, Site, Source
 from ..core.values import MISSING, is_int, is_unknown, resolve, traced_int
@@ -243,9 +244,9 @@ def _completed(tensor: Any, seen: Json) -> Any:
 
 
 def _rebuild(layer: Any, settings: Json) -> None:
-    """Gives a layer that was built with stand-ins the sizes that it really had."""
+    """Gives a layer that was built with samples the sizes that it really had."""
     built = modules.info(layer).built
-    if not built or built.twin is None or layer._modules:
+    if not built or built.rebuilt is None or layer._modules:
         return
     site = built.call.site
     as_run = ctx.request.observed[-1]["texts"].get(site.source.path)
@@ -267,6 +268,6 @@ def _rebuild(layer: Any, settings: Json) -> None:
         if weight is not None and weights.get(name) is not None:
             facts, shape = facts_of(weights[name]), tuple(weight.shape)
             weights[name].data, weights[name].grad = weight.data.to(facts.dtype), None
-            attach(weights[name], replace(facts, shape=shape, alt=shape))
+            attach(weights[name], replace(facts, shape=shape, sampled=SampledShape.known(shape)))
     vars(layer).update({name: vars(sized)[name] for name in given if name in vars(sized)})
-    built.settings, built.twin = given, None
+    built.settings, built.rebuilt = given, None

@@ -62,7 +62,7 @@ def _describe(facts: TensorInfo) -> Description:
         _sure(facts.dtype, facts.dtype_guessed),
         _sure(facts.device, facts.device in (None, CONFUSED)),
         _sure(facts.requires_grad, facts.grad_guessed),
-        _sure(rank, facts.rank_guessed or facts.other is not None),
+        _sure(rank, facts.rank_guessed or facts.has_open_rank),
         *sizes,
     )
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from ..core import dims
 from ..core.context import ctx
 from ..core.frames import Frame
 from ..core.registry import OverlayObject
-from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, pair_of
+from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown
 from ..tensors import scalars, shapes
 from . import attributes, branches, iteration, operators
 
@@ -57,9 +58,9 @@ def _compare_unknown(name: str, left: Any, right: Any) -> Any:
         result = _equals_unknown(left, right, name == "eq")
     else:
         result = Unknown(like=left if is_unknown(left) else right)
-    sized = [each for each in (left, right) if is_int(each) or (is_unknown(each) and each.pair)]
-    if is_unknown(result) and len(sized) == 2:  # first take the side that the stand-ins are on
-        result.likely = bool(operators.function_for(name)(pair_of(left)[0], pair_of(right)[0]))
+    sized = [each for each in (left, right) if is_int(each) or (is_unknown(each) and each.dim)]
+    if is_unknown(result) and len(sized) == 2:  # first take the side that the samples are on
+        result.likely = dims.likely(operators.function_for(name), left, right)
     return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import types
 from collections import Counter, deque
@@ -10,9 +11,10 @@ from typing import Any
 
 import torch
 
+from ..core import dims
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.values import MISSING, Unknown, first_unknown, is_unknown, pair_of
+from ..core.values import MISSING, Unknown, first_unknown, is_unknown
 from ..overlays.standard import iterators
 from ..tensors import arrays, ops, scalars
 from . import attributes, calls, items, iteration, loops, text
@@ -76,11 +78,8 @@ def _math(call: Call) -> Any:
     whole = call.name in ("ceil", "floor", "trunc", "gcd", "isqrt", "lcm")
     result = Unknown("int" if whole else "bool" if call.name[:2] == "is" else "number", hidden)
     if whole or call.name in ("sqrt", "log2"):
-        try:
-            first, second = zip(*map(pair_of, call.args))
-            result.pair = call.function(*first), call.function(*second)
-        except (TypeError, ValueError, ArithmeticError):
-            pass
+        with contextlib.suppress(TypeError, ValueError, ArithmeticError):
+            result.dim = dims.apply(call.function, *call.args)
     return result
 
 

@@ -8,19 +8,13 @@ from typing import Any
 
 import torch
 
+from ..core import dims
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import Dim
 from ..core.frames import Frame, fail
 from ..core.registry import OverlayObject
-from ..core.values import (
-    NUMBER_KINDS,
-    TracedInt,
-    Undecided,
-    Unknown,
-    is_unknown,
-    pair_of,
-    traced_int,
-)
+from ..core.values import NUMBER_KINDS, TracedInt, Undecided, Unknown, is_unknown, traced_int
 from ..tensors import arrays, ops, scalars
 from . import attributes, branches, iteration, text
 
@@ -140,7 +134,7 @@ def _on_unknown(name: str, left: Any, right: Any) -> Unknown:
         return text.joined([left, right]) if name == "add" and both else Unknown(like=like)
     if "tensor" in kinds:
         return Unknown("tensor", like, device=like.device)
-    return Unknown(_number_kind(name, kinds), like, pair=_in_both_worlds(name, left, right))
+    return Unknown(_number_kind(name, kinds), like, dim=_sampled(name, left, right))
 
 
 def _number_kind(name: str, operands: set[str | None]) -> str | None:
@@ -151,14 +145,16 @@ def _number_kind(name: str, operands: set[str | None]) -> str | None:
     return "number" if name == "pow" or "number" in operands else "int"
 
 
-def _in_both_worlds(name: str, left: Any, right: Any) -> tuple[Any, Any] | None:
+def _sampled(name: str, left: object, right: object) -> Dim | None:
+    def bounded(*numbers: float) -> float:
+        if _is_too_big(name, *numbers):
+            raise OverflowError
+        return function_for(name)(*numbers)
+
     if not all(is_unknown(each) or kind_of(each) for each in (left, right)):
         return None
-    first, second = zip(pair_of(left), pair_of(right))
-    if _is_too_big(name, *first) or _is_too_big(name, *second):
-        return None
     try:
-        return function_for(name)(*first), function_for(name)(*second)
+        return dims.apply(bounded, left, right)
     except (ArithmeticError, TypeError, ValueError):
         return None
 

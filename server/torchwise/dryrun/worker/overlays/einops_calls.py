@@ -12,6 +12,7 @@ from torch import nn
 from ..core import findings
 from ..core.call import Call
 from ..core.context import ctx, say
+from ..core.dims import BATCH
 from ..core.registry import OverlayObject, overlay, provides, spelled
 from ..core.sites import Site
 from ..core.values import Unknown, is_int, is_unknown, resolve
@@ -36,8 +37,8 @@ def _input_sizes(given: Any, pattern: Pattern) -> list[Any] | None:
         return None
     sizes: list[Any] = [Unknown("int") for _ in range(pattern.rank)]
     if sizes:
-        sizes[0] = Unknown("int", pair=shapes.BATCH)
-        if facts and facts.other is not None and facts.shape:
+        sizes[0] = Unknown("int", dim=BATCH)
+        if facts and facts.has_open_rank and facts.shape:
             sizes[-1] = facts.size(-1)
     return sizes
 

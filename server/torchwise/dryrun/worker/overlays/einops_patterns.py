@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ..core import dims
 from ..core.context import say
-from ..core.values import Unknown, guessed_size, is_int, is_unknown, pair_of
+from ..core.values import Unknown, is_int, is_unknown
 from ..tensors import shapes
 
 REST = "…"
@@ -121,5 +122,5 @@ def _solve(group: list[str], size: Any, dim: int, lengths: dict[str, Any]) -> No
     elif len(missing) == 1 and is_known:
         lengths[missing[0]] = size // given
     elif len(missing) == 1:
-        worlds = zip(pair_of(size), pair_of(given))
-        lengths[missing[0]] = guessed_size(*(max(1, int(a // (b or 1))) for a, b in worlds))
+        rest = dims.apply(lambda whole, part: max(1, int(whole // (part or 1))), size, given)
+        lengths[missing[0]] = Unknown("int", dim=rest)

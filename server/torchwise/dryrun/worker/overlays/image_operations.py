@@ -8,6 +8,7 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import Dim
 from ..core.tensor_info import Known, TensorInfo
 from ..core.values import Unknown, is_int, is_unknown
 from ..tensors import arrays, shapes
@@ -60,7 +61,7 @@ def _with_sides(image: Any, height: Any, width: Any, step: Step) -> Any:
     if isinstance(image, Image):
         return Image(picture_of(image).resized(height, width, step.call))
     if _is_image_tensor(image):
-        return _derived(image, [*shapes.pairs_of(image)[:-2], height, width], step)
+        return _derived(image, [*shapes.dims_of(image)[:-2], height, width], step)
     if isinstance(image, arrays.Array) and not step.is_v2:
         image_faults.wrong_input(step, image)
     return _lost(image)
@@ -118,7 +119,7 @@ def grayscale(image: Any, step: Step) -> Any:
         return Image(picture_of(image).converted(mode, step.call))
     if not _is_image_tensor(image) or image.dim() < 3 or not is_int(channels):
         return _lost(image)
-    sizes = shapes.pairs_of(image)
+    sizes = shapes.dims_of(image)
     if channels == 3 and not step.is_v2:  # it expands to the input's shape, also a grey one's
         return _derived(image, sizes, step)
     return _derived(image, [*sizes[:-3], channels, *sizes[-2:]], step)
@@ -172,8 +173,8 @@ def to_pil(image: Any, step: Step) -> Any:
         facts: TensorInfo = facts_of(image)
         channels = facts.size(-3) if image.dim() == 3 else 1
         is_bytes = image.dtype is torch.uint8 or image.is_floating_point()
-        is_known = is_int(channels) and is_bytes and not facts.dtype_guessed
-        mode = images.MODE_OF_CHANNELS.get(channels) if is_known else None
+        is_known = is_bytes and not facts.dtype_guessed
+        mode = images.MODE_OF_CHANNELS.get(channels) if is_known and is_int(channels) else None
         picture = Picture(mode, *_sides(image), step.call, facts)
     elif picture is None and step.is_v2:
         return _lost(image)
@@ -201,7 +202,7 @@ def to_dtype(image: Any, step: Step) -> Any:
     image, dtype = _needs_tensor(image, step), step.get("dtype", torch.float32)
     if not _is_image_tensor(image) or not isinstance(dtype, torch.dtype):
         return _lost(image)
-    result = _derived(image, shapes.pairs_of(image), step, dtype)
+    result = _derived(image, shapes.dims_of(image), step, dtype)
     facts_of(result).dtype_guessed = False
     return result
 
@@ -210,19 +211,19 @@ def normalize(image: Any, step: Step) -> Any:
     image = _needs_tensor(image, step)
     if not _is_image_tensor(image) or image.dim() < 3:
         return _lost(image)
-    facts, sizes = facts_of(image), shapes.pairs_of(image)
+    facts, sizes = facts_of(image), shapes.dims_of(image)
     if not image.is_floating_point() and not facts.dtype_guessed:
         image_faults.not_float(step, image)
         return Unknown("tensor")
     for given in (step.get("mean"), step.get("std")):
         is_listed = isinstance(given, (list, tuple)) and not ctx.is_incomplete(given)
         count = len(given) if is_listed else 1 if isinstance(given, (int, float)) else None
-        spreads = step.is_v2 and sizes[-3] == (1, 1)  # v2 subtracts out of place, and broadcasts
+        spreads = step.is_v2 and sizes[-3] == 1  # v2 subtracts out of place, and broadcasts
         if count is None and spreads:
             sizes[-3] = images.ANY_CHANNELS
-        elif count is not None and count > 1 and sizes[-3] != (count, count):
+        elif count is not None and count > 1 and sizes[-3] != count:
             if facts.is_sure(-3) and not spreads:
                 image_faults.channels_differ(step, image, given)
                 break
-            sizes[-3] = (count, count)
+            sizes[-3] = Dim(count)
     return _derived(image, sizes, step)

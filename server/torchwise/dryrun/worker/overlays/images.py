@@ -8,27 +8,28 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import HEIGHT, Dim
 from ..core.registry import OverlayObject, overlay, provides, spelled
 from ..core.tensor_info import TensorInfo
 from ..core.values import Unknown, is_int, is_unknown, traced_int
-from ..tensors import arrays, shapes
+from ..tensors import arrays
 
 BYTE_MODES = {"L": 1, "P": 1, "LA": 2, "RGB": 3, "YCbCr": 3, "HSV": 3, "RGBA": 4, "CMYK": 4}
 MODE_OF_CHANNELS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
-ANY_CHANNELS = (3, 4)
+ANY_CHANNELS = Dim.between(3, 4)
 PIXELS = "pixels"  # the part of an unknown array that holds the image it stands for
 
 
 def any_side() -> Unknown:
-    return Unknown("int", pair=shapes.HEIGHT)
+    return Unknown("int", dim=HEIGHT)
 
 
 def side(value: Any) -> Any:
     """A height or a width that the program gave."""
     if is_int(value) and value > 0:
         return value
-    has_stand_ins = is_unknown(value) and value.pair
-    return Unknown("int", value, pair=value.pair) if has_stand_ins else any_side()
+    is_sampled = is_unknown(value) and value.dim
+    return Unknown("int", value, dim=value.dim) if is_sampled else any_side()
 
 
 def two_sides(size: Any) -> tuple[Any, Any]:
@@ -43,10 +44,10 @@ class Picture:
         self, mode: Any, height: Any, width: Any, call: Call, parent: TensorInfo | None = None
     ) -> None:
         self.mode: str | None = mode if isinstance(mode, str) and mode in BYTE_MODES else None
-        self.channels: Any = BYTE_MODES.get(self.mode or "", Unknown("int", pair=ANY_CHANNELS))
+        self.channels: Any = BYTE_MODES.get(self.mode or "", Unknown("int", dim=ANY_CHANNELS))
         self.height, self.width = height, width
-        shape, alt = zip(*map(shapes.distinct_pair, (self.channels, height, width)))
-        self.facts = TensorInfo(shape, "image", alt=alt, site=call.site, name="image", call=call)
+        sizes = [Dim.of(each) for each in (self.channels, height, width)]
+        self.facts = TensorInfo.of(sizes, "image", site=call.site, name="image", call=call)
         self.facts.is_array, self.facts.parents = True, (parent,) if parent else ()
         self.to_tensor: list[Any] = []  # fixes that would have made it a tensor
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import Dim
 from ..core.registry import Handler, Overlay, OverlayObject, answers, overlay, provide, spelled
 from ..core.values import Unknown, is_int, is_unknown, spread
 from ..tensors import array_calls, arrays, scalars, shapes
@@ -69,8 +70,8 @@ def _sample(call: Call) -> Any:
     is_bounded = "int" in call.name and is_int(low) and is_int(high)
     if size is None:
         is_single = all(isinstance(each, (int, float)) for each in call.args)
-        pair = (high - 1, (low + high) // 2) if is_bounded else None
-        return Unknown(dtype.removesuffix("64") if is_single else None, pair=pair)
+        dim = Dim.between(high - 1, (low + high) // 2) if is_bounded else None
+        return Unknown(dtype.removesuffix("64") if is_single else None, dim=dim)
     result = _blank(call, size, call.get(None, "dtype", dtype))
     if is_bounded and not is_unknown(result):
         result.facts.bounds = low, high - (call.get(None, "endpoint") is not True)

@@ -80,7 +80,7 @@ def _counts(total: Any, train: Any, test: Any) -> tuple[Any, Any]:
 
 def _rows(data: Any, count: Any, call: Call) -> Any:
     if isinstance(data, torch.Tensor):
-        part = shapes.with_shape(data, [count, *shapes.pairs_of(data)[1:]], site=call.site)
+        part = shapes.with_shape(data, [count, *shapes.dims_of(data)[1:]], site=call.site)
     elif isinstance(data, arrays.Array) and is_int(count):
         part = arrays.blank((count, *data.shape[1:]), data.facts.dtype, call.name, [data.facts])
     else:

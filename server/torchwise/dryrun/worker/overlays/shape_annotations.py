@@ -10,8 +10,9 @@ import torch
 
 from ..core import findings
 from ..core.context import ctx, say
+from ..core.dims import ANY_SIZE, BATCH
 from ..core.sites import Json, syntax_cache
-from ..core.values import ANY_SIZE, is_int, is_unknown, resolve
+from ..core.values import is_int, is_unknown, resolve
 from ..interp.events import arguments_bound, function_returned
 from ..tensors import describe, origins, shapes, unknowns
 from ..tensors.facts import facts_of
@@ -103,7 +104,7 @@ def _check(frame: Any, name: str, value: Any, sizes: dict[str, int]) -> None:
 
 def _stand_in(unknown: Any, annotation: Annotation, sizes: dict[str, int]) -> Any:
     dims: list[Any] = [
-        int(axis) if axis.isdecimal() else sizes.get(axis, ANY_SIZE if index else shapes.BATCH)
+        int(axis) if axis.isdecimal() else sizes.get(axis, ANY_SIZE if index else BATCH)
         for index, axis in enumerate(annotation.axes)
     ]
     is_whole = "Int" in annotation.kind

@@ -11,6 +11,7 @@ from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx, say
+from ..core.dims import HEIGHT
 from ..core.findings import fix
 from ..core.registry import OverlayObject, overlay, provide
 from ..core.values import Unknown, is_unknown, resolve
@@ -172,6 +173,6 @@ def _read_image(call: Call) -> Any:
     mode = call.get(1, "mode")
     name = mode.name.rpartition(".")[2] if is_unknown(mode) else mode
     channels = {"RGB": 3, "GRAY": 1}.get(name) if isinstance(name, str) else None
-    sizes = [channels or images.ANY_CHANNELS, shapes.HEIGHT, shapes.HEIGHT]
+    sizes = [channels or images.ANY_CHANNELS, HEIGHT, HEIGHT]
     # A 16-bit PNG gives another dtype.
     return shapes.stand_in(sizes, torch.uint8, name=call.name, device="cpu", dtype_guessed=True)

@@ -37,7 +37,7 @@ def _sequence(full: Call) -> Any:
         if ctx.is_incomplete(container) and isinstance(
             value, torch.Tensor
         ):  # layers are missing here
-            value = shapes.with_shape(value, shapes.pairs_of(value), rank_guessed=True)
+            value = shapes.with_shape(value, shapes.dims_of(value), rank_guessed=True)
             facts_of(value).forget_size()
     return value
 

@@ -8,6 +8,7 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import Dim
 from ..core.registry import method, overlay
 from ..core.tensor_info import Memory
 from ..core.values import MISSING, Unknown, is_int, is_unknown
@@ -68,7 +69,7 @@ def convert(call: Call, tensor: Any, dtype: Any, device: Any) -> Any:
     if isinstance(result, torch.Tensor):
         made = facts_of(result)
         made.device = device
-        made.alt, made.other, made.bounds = facts.alt, facts.other, facts.known_bounds
+        made.sampled, made.bounds = facts.sampled, facts.known_bounds
         made.layout_guessed |= "memory_format" in call.kwargs
         if dtype is not None:
             made.dtype_guessed, made.autocast = is_unknown(dtype), False
@@ -121,7 +122,7 @@ def rank(call: Call) -> Any:
 
 def rank_of(tensor: Any) -> Any:
     count = len(tensor.shape)
-    return Unknown("int", pair=(count, count + 1)) if facts_of(tensor).rank_guessed else count
+    return Dim.between(count, count + 1).as_value() if facts_of(tensor).rank_guessed else count
 
 
 @overlay("torch.numel")

@@ -9,9 +9,10 @@ from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import ANY_SIZE, Dim
 from ..core.registry import constructs, method, overlay
 from ..core.tensor_info import TensorInfo
-from ..core.values import ANY_SIZE, MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..core.values import MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import calls
 from . import arrays, conversion, devices, dispatch, known_values, scalars, shapes
 from .events import before_from_data
@@ -40,14 +41,14 @@ class Survey:
         self.is_known = True
         self.sizes = self._sizes(data)
 
-    def _sizes(self, data: Any) -> list[tuple[int, int]] | None:
+    def _sizes(self, data: Any) -> list[Dim] | None:
         data = resolve(data)
         if scalars.is_data(data):
             facts = facts_of(data)
             self.sources.append(facts)
             self.is_known &= facts.known_value is not None
             self.dtypes.add(None if facts.dtype_guessed else arrays.torch_dtype(facts.dtype))
-            return None if facts.rank_guessed else shapes.pairs_of(data)
+            return None if facts.rank_guessed else shapes.dims_of(data)
         if isinstance(data, (list, tuple, range)):
             return self._nested_sizes(data)
         kind = data.kind if is_unknown(data) else "int" if is_int(data) else type(data).__name__
@@ -58,18 +59,22 @@ class Survey:
         self.dtypes.add({"int": torch.int64, "float": floating, "bool": torch.bool}.get(kind or ""))
         return [] if kind in ("int", "float", "bool", "number") else None
 
-    def _nested_sizes(self, data: Any) -> list[tuple[int, int]] | None:
+    def _nested_sizes(self, data: Any) -> list[Dim] | None:
         step = len(data) // SAMPLED_ROWS + 1
         is_plain = all(type(each) is not Unknown for each in data) if step > 1 else True
         self.is_known &= is_plain and not ctx.is_incomplete(data)
         rows = [self._sizes(each) for each in data[::step]] or [[]]
         if any(row is None or len(row) != len(rows[0] or ()) for row in rows):
             return None
-        inner = [next((p for p in dim if p[0] != p[1]), dim[0]) for dim in zip(*rows)]
-        if any(len({p for p in dim if p[0] == p[1]}) > 1 for dim in zip(*rows)):
+        columns = list(zip(*filter(None, rows)))
+        if any(len({dim for dim in column if dim.is_known}) > 1 for column in columns):
             return None
-        count = (len(data) or 1, 2 * len(data) + 2) if ctx.is_incomplete(data) else (len(data),) * 2
-        return [(count[0], count[1]), *inner]
+        inner = [next((dim for dim in each if not dim.is_known), each[0]) for each in columns]
+        is_open = ctx.is_incomplete(data)
+        return [
+            Dim.between(len(data) or 1, 2 * len(data) + 2) if is_open else Dim(len(data)),
+            *inner,
+        ]
 
     @property
     def dtype(self) -> Any:
@@ -187,7 +192,7 @@ def _parameter(call: Call) -> Any:
     wanted = is_unknown(trains) or bool(trains)
     if wanted and not (data.is_floating_point() or data.is_complex()):
         _with_grad(data.detach() if facts_of(data).dtype_guessed else data, True)
-        data = shapes.with_shape(data, shapes.pairs_of(data), torch.float32, dtype_guessed=True)
+        data = shapes.with_shape(data, shapes.dims_of(data), torch.float32, dtype_guessed=True)
     parameter = as_leaf(data, nn.Parameter(data.detach(), wanted), call)
     facts_of(parameter).grad_guessed = is_unknown(trains)
     return parameter

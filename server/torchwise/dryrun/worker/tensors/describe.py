@@ -6,7 +6,6 @@ from typing import Any
 
 from ..core.tensor_info import TensorInfo
 from .facts import facts_of
-from .shapes import SIZE_NAMES
 
 
 def _facts(value: Any) -> TensorInfo:
@@ -14,18 +13,7 @@ def _facts(value: Any) -> TensorInfo:
 
 
 def shape(value: Any) -> str:
-    facts = _facts(value)
-    sizes = [
-        str(size) if facts.is_sure(dim) else SIZE_NAMES.get((size, alt), "?")
-        for dim, (size, alt) in enumerate(zip(facts.shape, facts.alt))
-    ]
-    if sizes[-2:] == ["H", "H"]:
-        sizes[-1] = "W"
-    if facts.other is not None:
-        while sizes and not sizes[0].isdigit():
-            del sizes[0]
-        sizes.insert(0, "…")
-    return f"[{', '.join(sizes)}]"
+    return str(_facts(value).sampled)
 
 
 def dtype(value: Any) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..core.values import ANY_SIZE
+from ..core.dims import ANY_SIZE
+from ..core.samples import Sample
 from . import graph
 
 aten = torch.ops.aten
@@ -22,7 +23,7 @@ _memo: dict[Any, Any] = {}
 
 class _Mode(TorchDispatchMode):
     real = False  # small known values are being computed on the CPU
-    world = 0  # which stand-in a data-dependent size gets
+    sample = Sample.MAIN  # which one a size that depends on data gets
     made_up_size = False
     made_up_number = False
 
@@ -116,7 +117,7 @@ def _rebuild(known: Any) -> Any:
 
 def _count() -> int:
     mode.made_up_size = True
-    return ANY_SIZE[min(mode.world, 1)]
+    return ANY_SIZE.sample(mode.sample)
 
 
 def _new(shape: Any, dtype: Any = torch.int64) -> Any:

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from ..core.call import Call
+from ..core.dims import Dim
 from ..core.events import Event, Hook
 from ..core.tensor_info import TensorInfo
 from ..core.values import Unknown
@@ -164,7 +165,7 @@ def before_recurrent_state(
     call: Call,
     sequence: torch.Tensor,
     state: object,
-    expected: list[list[tuple[int, int]]],
+    expected: list[list[Dim]],
     /,
 ) -> None:
     """The program gives an initial state, whose parts should have the sizes `expected`."""

@@ -9,8 +9,9 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.values import ANY_SIZE, Unknown, first_unknown, is_int, is_unknown, spread
-from . import names, scalars, shapes, worlds
+from ..core.dims import ANY_SIZE, BATCH, Dim
+from ..core.values import Unknown, first_unknown, is_int, is_unknown, spread
+from . import names, scalars, shapes
 from .facts import facts_of, tensors_in
 
 MAX_ELEMENTS = 1 << 60  # torch's count overflows soon after
@@ -37,8 +38,8 @@ def unknown_result(call: Call) -> Unknown:
     return result
 
 
-def expected_sizes(call: Call, operands: list[Any]) -> list[tuple[int, int]] | None:
-    """The result's sizes, where they follow from the call without trusting any stand-in."""
+def expected_sizes(call: Call, operands: list[Any]) -> list[Dim] | None:
+    """The result's sizes, where they follow from the call without trusting any sample."""
     name = call.name
     if not operands:
         return None
@@ -48,19 +49,20 @@ def expected_sizes(call: Call, operands: list[Any]) -> list[tuple[int, int]] | N
         return _joined_sizes(call, operands)
     if name in names.BROADCASTING:
         if name.endswith("_"):
-            return shapes.pairs_of(operands[0])
-        return worlds.broadcast([facts_of(each) for each in operands])[0]
+            return shapes.dims_of(operands[0])
+        return shapes.broadcast([facts_of(each) for each in operands])
     if name in names.LOSSES:
         reduction = call.kwargs.get("reduction", "mean")
         return [] if isinstance(reduction, str) and reduction != "none" else None
     if name in ("matmul", "bmm", "mm") and len(operands) == 2:
-        left, right = map(shapes.pairs_of, operands)
-        if len(left) >= len(right) > 1 and all(facts_of(each).other is None for each in operands):
+        left, right = map(shapes.dims_of, operands)
+        is_open = any(facts_of(each).has_open_rank for each in operands)
+        if len(left) >= len(right) > 1 and not is_open:
             return [*left[:-1], right[-1]]
     return None
 
 
-def requested_sizes(call: Call) -> list[tuple[int, int]] | None:
+def requested_sizes(call: Call) -> list[Dim] | None:
     given = call.args[1:] or list(call.kwargs.values())
     sizes = spread(given)
     may_be_a_shape = len(given) == 1 and is_unknown(given[0]) and given[0].kind != "int"
@@ -70,25 +72,23 @@ def requested_sizes(call: Call) -> list[tuple[int, int]] | None:
     if not sizes or not all(is_unknown(each) or is_int(each) for each in sizes):
         return None
     return [
-        (shapes.BATCH if dim == 0 else ANY_SIZE)
-        if is_int(size) and size < 0
-        else shapes.distinct_pair(size)
+        (BATCH if dim == 0 else ANY_SIZE) if is_int(size) and size < 0 else Dim.of(size)
         for dim, size in enumerate(sizes)
     ]
 
 
-def _joined_sizes(call: Call, operands: list[Any]) -> list[tuple[int, int]] | None:
+def _joined_sizes(call: Call, operands: list[Any]) -> list[Dim] | None:
     parts, dim = call.get(0, "tensors"), call.get(1, "dim", call.kwargs.get("axis", 0))
     rank = operands[0].dim()
     if not is_int(dim) or not -rank <= dim < rank or not isinstance(parts, (list, tuple)):
         return None
-    if any(each.dim() != rank or facts_of(each).other is not None for each in operands):
+    if any(each.dim() != rank or facts_of(each).has_open_rank for each in operands):
         return None
-    columns = list(zip(*map(shapes.pairs_of, operands)))
-    sizes = [next((pair for pair in column if pair[0] == pair[1]), column[0]) for column in columns]
-    first, second = (sum(world) for world in zip(*columns[dim]))
+    columns = list(zip(*map(shapes.dims_of, operands)))
+    sizes = [next((each for each in column if each.is_known), column[0]) for column in columns]
+    total = sum(columns[dim], Dim(0))
     whole = len(operands) == len(parts) and not ctx.is_incomplete(parts)
-    sizes[dim] = (first, second) if whole else (first + ANY_SIZE[0], second + ANY_SIZE[1])
+    sizes[dim] = total if whole else total + ANY_SIZE
     return sizes
 
 
@@ -97,7 +97,7 @@ def despite_failure(call: Call, operands: list[Any], device: str | None) -> Any:
     if call.name.endswith("_") and operands and operands[0] is call.get(0):
         unknown_result(call)
         return operands[0]
-    if sizes is None or math.prod(pair[1] for pair in sizes) > MAX_ELEMENTS:
+    if sizes is None or math.prod(dim.largest for dim in sizes) > MAX_ELEMENTS:
         return unknown_result(call)
     hidden = first_unknown(call.args[: 1 if call.name in names.RESHAPES else 2]) is not None
     dtype = max((each.dtype for each in operands), key=lambda each: each.is_floating_point)
@@ -110,6 +110,6 @@ def despite_failure(call: Call, operands: list[Any], device: str | None) -> Any:
     facts.dtype_guessed |= call.name.endswith(("div", "divide")) and not dtype.is_floating_point
     if call.name not in names.RESHAPES and call.name not in names.LOSSES:
         facts.rank_guessed = any(each.rank_guessed for each in facts.parents)
-        if any(each.other is not None for each in facts.parents):
+        if any(each.has_open_rank for each in facts.parents):
             shapes.forget_rank(result)
     return result

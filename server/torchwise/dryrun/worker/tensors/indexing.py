@@ -7,14 +7,16 @@ from typing import Any
 
 import torch
 
+from ..core import dims
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.values import Unknown, first_unknown, guessed_size, is_int, is_unknown, pair_of, resolve
+from ..core.dims import LENGTH, Dim
+from ..core.values import Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import items
 from . import arrays, creation, dispatch, fallbacks, ops, scalars, shapes
 from .events import may_index
 from .facts import facts_of, record_write
-from .worlds import Key
+from .rerun import Key
 
 
 def row(tensor: Any, index: Any) -> Any:
@@ -51,23 +53,22 @@ def _plain(part: Any) -> Any:
     return part
 
 
-def _slice_in_both_worlds(part: slice, size: tuple[int, int]) -> slice:
+def _sampled_slice(part: slice, size: Dim) -> slice:
     """A slice of the right length, wherever it really lies."""
     if not (part.step is None or (is_int(part.step) and part.step == 1)):
-        return slice(guessed_size(max(size[0] // 2, 1), max(size[1] // 2, 1) + 1))
-    starts = pair_of(0 if part.start is None else part.start)
-    stops = size if part.stop is None else pair_of(part.stop)
-    if not all(map(is_int, (*starts, *stops))):
-        starts, stops = (0, 0), (size[0], size[1] // 2)
-    lengths = [stop - start for start, stop in zip(starts, stops)]
-    if is_unknown(part.start) and is_unknown(part.stop) and lengths[0] == lengths[1] > 0:
-        if lengths[0] <= size[0]:
-            return slice(lengths[0])
-    first, second = (
-        len(range(whole)[start:stop]) or whole for start, stop, whole in zip(starts, stops, size)
-    )
-    # Stand-ins that differ by one would agree again after a stride, and pass for a known size.
-    return slice(guessed_size(first, second if second != first else first // 2))
+        half = dims.apply(lambda whole: max(whole // 2, 1), size)
+        return slice(Unknown("int", dim=half + Dim.between(0, 1)))
+    start, stop = 0 if part.start is None else part.start, size if part.stop is None else part.stop
+    if not dims.are_whole(start, stop):
+        start, stop = 0, dims.apply(operator.floordiv, size, Dim.between(1, 2))
+    span = dims.apply(operator.sub, stop, start)
+    if is_unknown(part.start) and is_unknown(part.stop):
+        if span.is_known and 0 < span.size <= size.size:
+            return slice(span.size)
+    length = dims.apply(lambda a, b, whole: len(range(whole)[a:b]) or whole, start, stop, size)
+    if length.is_known:  # samples that differ by one would agree again after a stride
+        length = Dim.between(length.size, length.size // 2)
+    return slice(Unknown("int", dim=length))
 
 
 def _prepared(call: Call) -> tuple[Any, ...] | None:
@@ -76,13 +77,13 @@ def _prepared(call: Call) -> tuple[Any, ...] | None:
     parts = tuple(map(_plain, key if isinstance(key, tuple) else (key,)))
     if ctx.is_incomplete(key) and isinstance(key, tuple):
         return None
-    sizes, prepared = shapes.pairs_of(tensor), []
+    sizes, prepared = shapes.dims_of(tensor), []
     for part, dim in with_dims(tensor, parts):
         if is_unknown(part) and part.kind != "int":
             return None
         hidden = isinstance(part, slice) and items.hidden_in(part) is not None
         if hidden:
-            part = _slice_in_both_worlds(part, sizes[dim] if dim < len(sizes) else shapes.LENGTH)
+            part = _sampled_slice(part, sizes[dim] if dim < len(sizes) else LENGTH)
         elif is_unknown(part) or (
             is_int(part) and dim < len(sizes) and _may_exceed(part, sizes[dim])
         ):
@@ -91,8 +92,8 @@ def _prepared(call: Call) -> tuple[Any, ...] | None:
     return tuple(prepared)
 
 
-def _may_exceed(index: int, size: tuple[int, int]) -> bool:
-    return size[0] != size[1] and not -min(size) <= index < min(size)
+def _may_exceed(index: int, size: Dim) -> bool:
+    return not size.is_known and not -size.smallest <= index < size.smallest
 
 
 def _is_made_up(key: Any) -> bool:

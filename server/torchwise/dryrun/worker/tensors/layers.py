@@ -1,4 +1,4 @@
-"""Torch's own layers: building them, with stand-ins for unknown settings, and applying them."""
+"""Torch's own layers: building them, with samples for unknown settings, and applying them."""
 
 from __future__ import annotations
 
@@ -12,36 +12,18 @@ from torch import nn
 from ..core import frames
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.registry import method, words
+from ..core.dims import BATCH
+from ..core.registry import method
 from ..core.sites import Site
 from ..core.tensor_info import TensorInfo
-from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..core.values import MISSING, Undecided, Unknown, is_int, is_unknown, resolve
 from ..interp import calls, loops, natives
-from . import devices, modules, names, ops, recurrent, scalars, shapes, unknowns, worlds
+from . import devices, layer_reruns, modules, ops, recurrent, scalars, shapes, unknowns
 from .events import is_built_from_data, layer_built, layer_refused, may_apply_layer
 from .facts import attach, facts_of, has_facts
 
 STEPS_PER_LAYER = 20
 RECURRENT_SETTINGS = "input_size hidden_size num_layers bias batch_first dropout bidirectional"
-SIZE_SETTINGS = words(
-    """in_features out_features in1_features in2_features in_channels out_channels num_features
-    num_channels num_embeddings embedding_dim input_size hidden_size embed_dim d_model kdim vdim
-    dim_feedforward normalized_shape output_size num_parameters size"""
-)
-# Stand-ins that keep a layer valid, for settings that shape its output without being a size.
-# They must not cancel out: a stride that doubled with the image would give one size in both worlds.
-SHAPING = {
-    "kernel_size": (3, 5), "stride": (1, 3), "padding": (1, 3), "dilation": (1, 2),
-    "output_padding": (0, 0), "num_layers": (1, 2), "scale_factor": (2, 4),
-    "upscale_factor": (2, 4), "downscale_factor": (2, 8),
-}  # fmt: skip
-HARMLESS = {
-    **names.NEUTRAL, "bias": True, "dropout": 0.1, "padding_idx": None, "groups": 1,
-    "num_groups": 1, "num_heads": 1, "nhead": 1, "affine": True, "elementwise_affine": True,
-    "weight": None, "activation": "relu", "layer_norm_eps": 1e-5, "norm_first": False,
-    "num_encoder_layers": 1, "num_decoder_layers": 1, "sparse": False, "margin": 1.0,
-    "padding_mode": "zeros", "track_running_stats": True, "approximate": "none", "delta": 1.0,
-}  # fmt: skip
 LOSS_SETTINGS = (
     "weight",
     "pos_weight",
@@ -65,7 +47,7 @@ class Built:
         self.call = call
         self.order = setting_names(kind)
         self.settings = {**dict(zip(self.order, call.args)), **call.kwargs}
-        self.twin: Any = None  # the same layer with the second stand-ins, if it has any
+        self.rebuilt: layer_reruns.Rebuilt | None = None  # if a setting is unknown
         self.caller_arguments = ctx.frame.argument_sites
         arguments = ctx.frame.function.positional if ctx.frame.function else ()
         values: dict[str, Any] = {name: ctx.frame.scope.names.get(name) for name in arguments}
@@ -88,30 +70,6 @@ def setting_names(kind: Any) -> list[str]:
     return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
 
-def _setting(name: str, value: Any, world: int) -> Any:
-    if isinstance(value, nn.Module):
-        built = modules.info(value).built
-        return built.twin if world and built and built.twin is not None else value
-    if first_unknown(value) is None and not ctx.is_incomplete(value):
-        return value
-    if name in HARMLESS:
-        return HARMLESS[name]
-    if name in SHAPING:
-        if isinstance(value, (list, tuple)) and not ctx.is_incomplete(value):
-            return tuple(_setting(name, each, world) for each in value)
-        return SHAPING[name][world]
-    if name in SIZE_SETTINGS and not ctx.is_incomplete(value) and not shapes.is_loose(value):
-        return worlds.in_world(value, world)
-    raise Undecided
-
-
-def _arguments(built: Built, world: int) -> tuple[list[Any], dict[str, Any]]:
-    call = built.call
-    named = [*built.order, *[""] * len(call.args)]
-    args = [_setting(name, each, world) for name, each in zip(named, call.args)]
-    return args, {name: _setting(name, each, world) for name, each in call.kwargs.items()}
-
-
 @method(nn.Module, "__init__")
 def _construct(full: Call) -> Any:
     layer, init = full.args[0], full.bound.__func__
@@ -132,16 +90,15 @@ def _construct(full: Call) -> Any:
     try:
         if call.hides_arguments:
             raise Undecided
-        main, alt = _arguments(built, worlds.MAIN), _arguments(built, worlds.ALT)
-        init(layer, *main[0], **main[1])
+        used = layer_reruns.arguments(built)
+        init(layer, *used[0], **used[1])
     except MemoryError:
         raise
     except Exception as error:
         if not isinstance(error, Undecided):
             layer_refused.ask(kind, built, error)
         return _as_unknown_module(layer, call)
-    if repr(main) != repr(alt):
-        built.twin = _twin(kind, *alt)
+    built.rebuilt = layer_reruns.rebuild(kind, built, used)
     describe_weights(layer, call, devices.default() if device is MISSING else device, dtype_guessed)
     layer_built.emit(layer, call)
     return None
@@ -152,25 +109,16 @@ def _as_unknown_module(layer: Any, call: Call) -> Any:
     return modules.UnknownModule(lost) if not modules.is_interpreted(layer) else lost
 
 
-def _twin(kind: type, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    try:
-        return kind(*args, **kwargs)
-    except Exception:
-        return modules.UnknownModule(Unknown())
-
-
 def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = False) -> None:
     built = modules.info(layer).built
-    twin = built.twin if built else None
-    alts = {} if twin is None else {**dict(twin.named_parameters()), **dict(twin.named_buffers())}
     for name, weight in (*layer.named_parameters(), *layer.named_buffers()):
         if nn.parameter.is_lazy(weight) or (has_facts(weight) and facts_of(weight).site):
             continue
         facts = TensorInfo(weight.shape, weight.dtype, site=call.site, name="weight", call=call)
         facts.layer, facts.device, facts.requires_grad = layer, device, weight.requires_grad
         facts.dtype_guessed = dtype_guessed
-        if twin is not None:
-            worlds.compare(facts, tuple(alts[name].shape) if name in alts else None, None)
+        if built and built.rebuilt:
+            facts.sampled = built.rebuilt.sizes_of(name, weight)
         attach(weight, facts)
 
 
@@ -193,8 +141,7 @@ def _apply(full: Call) -> Any:
     if isinstance(layer, nn.RNNBase):
         return recurrent.apply(layer, call)
     built = modules.info(layer).built
-    twin = built.twin.forward if built and built.twin is not None else None
-    return ops.perform(call, layer, twin)
+    return ops.perform(call, layer, built.rebuilt.forward if built and built.rebuilt else None)
 
 
 def _passed_through(layer: Any, call: Call) -> Any:
@@ -202,7 +149,7 @@ def _passed_through(layer: Any, call: Call) -> Any:
     if not is_unknown(given):
         return Unknown("tensor")
     if isinstance(layer, nn.Flatten) and layer.start_dim == 1 and layer.end_dim == -1:
-        return unknowns.as_tensor(given, [shapes.BATCH, Unknown()])
+        return unknowns.as_tensor(given, [BATCH, Unknown()])
     has_weights = any(True for _ in layer.parameters())
     return Unknown(None if has_weights else "tensor", given, device=given.device)
 

@@ -13,7 +13,7 @@ from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import method
 from ..core.sites import Site
-from ..core.values import MISSING, Unknown, guessed_size, is_int, is_unknown, resolve
+from ..core.values import MISSING, Unknown, is_unknown, resolve
 from ..interp import attributes, calls, classes, functions
 from . import conversion
 from .events import (
@@ -133,7 +133,7 @@ def _own_hooks(hooks: dict[int, Any]) -> list[Any]:
 
 
 def setting(module: Any, name: str, value: Any) -> Any:
-    """An attribute as the program may see it: a stand-in setting is unknown."""
+    """An attribute as the program may see it: a sampled setting is unknown."""
     known = info(module)
     if name == "training" and (known.mode_guessed or ctx.has_escaped(module)):
         return Unknown("bool")
@@ -144,10 +144,7 @@ def setting(module: Any, name: str, value: Any) -> Any:
     given = known.built.settings.get(name)
     if is_unknown(given) and not isinstance(value, (torch.Tensor, nn.Module)):
         return given if not isinstance(value, tuple) else tuple(Unknown("int") for _ in value)
-    alt = getattr(known.built.twin, name, value) if known.built.twin is not None else value
-    if is_int(value) and is_int(alt) and value != alt:
-        return guessed_size(value, alt)
-    return Unknown() if type(value) is tuple and value != alt else value
+    return known.built.rebuilt.setting(name, value) if known.built.rebuilt else value
 
 
 def set_attribute(module: Any, name: str, value: Any) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.values import ANY_SIZE, MISSING, Raised, Undecided, Unknown, spread
+from ..core.dims import ANY_SIZE
+from ..core.values import MISSING, Raised, Undecided, Unknown, spread
 from ..interp import natives
-from . import devices, dispatch, fallbacks, names, results, shapes, substitutes, worlds
+from . import devices, dispatch, fallbacks, names, rerun, results, shapes, substitutes
 from .events import operation_done
 from .facts import facts_of, tensors_in
 from .hooks import after_failure, before_call
@@ -20,8 +21,10 @@ STEPS_PER_OPERATION = 10
 MAX_GUESSED_RANK = 5  # dimensions, for a tensor whose rank is not known
 
 
-def perform(call: Call, layer: Any = None, twin: Callable[..., Any] | None = None) -> Any:
-    """`twin` is the same layer built with the second stand-ins."""
+def perform(
+    call: Call, layer: nn.Module | None = None, rebuilt: rerun.Function | None = None
+) -> Any:
+    """`rebuilt` is what a rerun calls, for a layer with unknown settings."""
     ctx.spend(STEPS_PER_OPERATION)
     natives.list_iterators(call)
     placed = devices.take_argument(call)
@@ -37,17 +40,16 @@ def perform(call: Call, layer: Any = None, twin: Callable[..., Any] | None = Non
     versions = [each._version for each in operands]
     dispatch.mode.made_up_size = dispatch.mode.made_up_number = False
     try:
-        args, kwargs = (worlds.in_world(each, worlds.MAIN) for each in (call.args, call.kwargs))
-        result = call.function(*args, **kwargs)
+        result = rerun.first_run(call)
     except (Raised, MemoryError):
         raise
     except Exception as error:
-        return _failed(call, error, operands, layer, twin, device)
-    if operands and result is operands[0] and call.name in names.VIEWS:
-        result = result.view_as(result)  # with other stand-ins it may have had something to do
+        return _failed(call, error, operands, layer, rebuilt, device)
+    if call.name in names.VIEWS and operands and result is operands[0]:
+        result = torch.Tensor.view_as(result, result)  # with other samples it may have work to do
     written = [each for each, version in zip(operands, versions) if each._version != version]
     outcome = results.Outcome(call, operands, layer, device, extra)
-    outcome.describe(result, written, twin)
+    outcome.describe(result, written, rebuilt or call.function)
     if call.name == "squeeze" and operands:
         result = _with_sizes_that_may_be_one(call, operands[0], result)
     operation_done.emit(call, result)
@@ -55,7 +57,7 @@ def perform(call: Call, layer: Any = None, twin: Callable[..., Any] | None = Non
 
 
 def _with_sizes_that_may_be_one(call: Call, given: Any, squeezed: Any) -> Any:
-    """No stand-in is 1, but the real size may be: one image is a batch too."""
+    """No sample is 1, but the real size may be: one image is a batch too."""
     facts, dim = facts_of(given), call.get(1, "dim")
     dims = range(given.dim()) if dim is None else spread([dim])
     if not given.dim() or all(map(facts.is_sure, dims)):
@@ -67,13 +69,13 @@ def _with_sizes_that_may_be_one(call: Call, given: Any, squeezed: Any) -> Any:
 
 
 def _failed(
-    call: Call, error: Exception, operands: list[Any], layer: Any, twin: Any, device: Any
+    call: Call, error: Exception, operands: list[Any], layer: Any, rebuilt: Any, device: Any
 ) -> Any:
-    loose = [e for e in operands if facts_of(e).other is not None and e.dim() < MAX_GUESSED_RANK]
-    if loose and worlds.shadow(twin or call.function, call.args, call.kwargs, worlds.OTHER):
+    loose = [e for e in operands if facts_of(e).has_open_rank and e.dim() < MAX_GUESSED_RANK]
+    if loose and rerun.works_deeper(rebuilt or call.function, call):
         for each in loose:
             call.replace(each, shapes.add_dim(each))
-        return perform(call, layer, twin)
+        return perform(call, layer, rebuilt)
     if not isinstance(error, Undecided):
         for check in (*after_failure.get(call.name, ()), *after_failure["*"]):
             if check(call, error):

@@ -82,11 +82,6 @@ def nearest(facts: TensorInfo, *operations: str, limit: int = 2000) -> TensorInf
     return next((each for each in facts.ancestors(limit) if each.name in operations), None)
 
 
-def surely_differ(first: tuple[int, int], second: tuple[int, int]) -> bool:
-    """For two sizes with both stand-ins, as `shapes.pairs_of` gives them."""
-    return first != second and first[0] == first[1] and second[0] == second[1]
-
-
 def interleaved(first: list[Cause], second: list[Cause]) -> list[Cause]:
     """The likeliest cause on each of two sides, and then the others."""
     return [*first[:1], *second[:1], *first[1:], *second[1:]]

@@ -75,5 +75,5 @@ def of_holder(holder: Any, value: Any) -> Any:
         known = [each for each in vars(holder).values() if isinstance(each, torch.Tensor)]
         like = next((each for each in known if has_facts(each) and each.shape == value.shape), None)
         if like is not None:
-            return shapes.with_shape(like, shapes.pairs_of(like), other=facts_of(like).other)
+            return shapes.like(like)
     return Unknown("shape") if isinstance(value, torch.Size) else value

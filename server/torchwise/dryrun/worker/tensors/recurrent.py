@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import LENGTH, Dim
 from ..core.registry import method, overlay
 from ..core.values import Unknown, is_unknown
 from . import devices, graph, modules, shapes
@@ -23,18 +24,14 @@ from .events import (
 from .facts import attach, facts_of, tensors_in
 
 
-def _pair(layer: Any, name: str) -> tuple[int, int]:
-    return shapes.distinct_pair(modules.setting(layer, name, getattr(layer, name)))
+def _setting(layer: Any, name: str) -> Dim:
+    return Dim.of(modules.setting(layer, name, getattr(layer, name)))
 
 
-def _times(pair: tuple[int, int], factor: int) -> tuple[int, int]:
-    return pair[0] * factor, pair[1] * factor
-
-
-def state_sizes(layer: Any, batch: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
-    depth = _times(_pair(layer, "num_layers"), 1 + layer.bidirectional)
-    hidden = _pair(layer, "hidden_size")
-    first = [depth, *batch, _pair(layer, "proj_size") if layer.proj_size else hidden]
+def state_sizes(layer: Any, batch: list[Dim]) -> list[list[Dim]]:
+    depth = _setting(layer, "num_layers") * (1 + layer.bidirectional)
+    hidden = _setting(layer, "hidden_size")
+    first = [depth, *batch, _setting(layer, "proj_size") if layer.proj_size else hidden]
     return [first, [depth, *batch, hidden]] if isinstance(layer, nn.LSTM) else [first]
 
 
@@ -42,10 +39,10 @@ def apply(layer: Any, call: Call) -> Any:
     given, state = call.get(0, "input"), call.get(1, "hx")
     packed = isinstance(given, PackedSequence)
     sequence = given.data if packed else given
-    sizes = shapes.pairs_of(sequence)
+    sizes = shapes.dims_of(sequence)
     batch_dim = 0 if layer.batch_first else 1
     if packed:
-        batch = shapes.pairs_of(given.sorted_indices)
+        batch = shapes.dims_of(given.sorted_indices)
     else:
         batch = [sizes[batch_dim]] if len(sizes) == 3 else []
     expected = state_sizes(layer, batch)
@@ -56,9 +53,9 @@ def apply(layer: Any, call: Call) -> Any:
     weights = list(layer.parameters())
     core = graph.linked((), weights[0].dtype, [*operands, *weights], saves=True)
 
-    def result(sizes: list[tuple[int, int]], swapped: bool = False) -> Any:
+    def result(sizes: list[Dim], swapped: bool = False) -> Any:
         stored = [sizes[1], sizes[0], sizes[2]] if swapped else sizes
-        tensor = graph.linked([size for size, _ in stored], core.dtype, [core])
+        tensor = graph.linked([dim.size for dim in stored], core.dtype, [core])
         tensor = tensor.transpose(0, 1) if swapped else tensor
         facts = facts_of(shapes.stand_in(sizes, core.dtype, operands)).changed(
             name=call.name, call=call, site=call.site, layer=layer, device=device
@@ -70,7 +67,7 @@ def apply(layer: Any, call: Call) -> Any:
         facts.strided_by = call.site if swapped and not tensor.is_contiguous() else None
         return attach(tensor, facts)
 
-    width = _times(expected[0][-1], 1 + layer.bidirectional)
+    width = expected[0][-1] * (1 + layer.bidirectional)
     output = result([*sizes[:-1], width], swapped=layer.batch_first and len(sizes) == 3)
     states = [result(each) for each in expected]
     if facts_of(sequence).name == "unknown":
@@ -96,14 +93,14 @@ def _pack(call: Call) -> Any:
     batch_first = call.get(2, "batch_first", False)
     if not isinstance(padded, torch.Tensor) or is_unknown(batch_first):
         return Unknown()
-    if facts_of(padded).other is not None and padded.dim() < 3:
+    if facts_of(padded).has_open_rank and padded.dim() < 3:
         padded = shapes.add_dim(padded)
     if padded.dim() < 2:
         return Unknown()
-    sizes = shapes.pairs_of(padded)
-    data = shapes.stand_in([shapes.LENGTH, *sizes[2:]], padded.dtype, [padded], name=call.name)
+    sizes = shapes.dims_of(padded)
+    data = shapes.stand_in([LENGTH, *sizes[2:]], padded.dtype, [padded], name=call.name)
     order = shapes.stand_in([sizes[0 if batch_first else 1]], torch.int64)
-    steps = shapes.stand_in([shapes.LENGTH], torch.int64, device="cpu")
+    steps = shapes.stand_in([LENGTH], torch.int64, device="cpu")
     return tuple.__new__(PackedSequence, (data, steps, order, order))
 
 
@@ -112,9 +109,9 @@ def _pad(call: Call) -> Any:
     packed, batch_first = call.get(0, "sequence"), call.get(1, "batch_first", False)
     if not isinstance(packed, PackedSequence) or is_unknown(batch_first):
         return Unknown("tensor"), Unknown("tensor")
-    (batch,), total = shapes.pairs_of(packed.sorted_indices), call.get(3, "total_length")
-    steps = shapes.LENGTH if total is None else total
+    (batch,), total = shapes.dims_of(packed.sorted_indices), call.get(3, "total_length")
+    steps = LENGTH if total is None else total
     leading = [batch, steps] if batch_first else [steps, batch]
-    sizes = [*leading, *shapes.pairs_of(packed.data)[1:]]
+    sizes = [*leading, *shapes.dims_of(packed.data)[1:]]
     padded = shapes.stand_in(sizes, packed.data.dtype, [packed.data], name=call.name)
     return padded, shapes.stand_in([batch], torch.int64, device="cpu")

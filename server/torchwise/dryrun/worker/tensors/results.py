@@ -9,9 +9,10 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import Dim, SampledShape
 from ..core.tensor_info import TensorInfo
-from ..core.values import MISSING, is_int, is_unknown, spread
-from . import bounds, dispatch, fallbacks, graph, known_values, names, shapes, substitutes, worlds
+from ..core.values import is_int, is_unknown, spread
+from . import bounds, dispatch, fallbacks, graph, known_values, names, rerun, shapes, substitutes
 from .facts import attach, facts_of, has_facts, record_write, tensors_in
 
 
@@ -26,18 +27,24 @@ class Outcome:
         self.device = device
         self.extra = extra
 
-    def describe(self, result: Any, written: list[Any], twin: Any) -> None:
+    def describe(
+        self, result: object, written: list[torch.Tensor], function: rerun.Function
+    ) -> None:
+        """`function` is what a rerun calls."""
         results = tensors_in(result)
         results += [each for each in written if not any(each is other for other in results)]
-        alts, others = self._other_worlds(results, twin)
+        sizes = self._sizes(results, function)
         value = known_values.compute(self.call, self.operands, results, self.layer, self.extra)
         for index, tensor in enumerate(results):
             is_written = any(tensor is each for each in written)
             if has_facts(tensor) and not is_written and not self.call.name.endswith("_"):
                 continue  # passed through as it is
             facts = self._facts(tensor)
-            if alts is not MISSING:
-                worlds.compare(facts, alts and alts[index], others and others[index])
+            if isinstance(sizes, rerun.Reruns):
+                facts.sampled = sizes.sizes(index, facts.shape)
+                facts.rank_guessed |= sizes.rank_differs(index, facts.shape)
+            elif sizes is not None:
+                facts.sampled = sizes
             if self.call.name in names.PRODUCTS and self._may_be_matrix():
                 facts.forget_size()
                 shapes.forget_rank(attach(tensor, facts))
@@ -57,7 +64,7 @@ class Outcome:
         return any(each.rank_guessed and len(each.shape) == 1 for each in self.parents[1:])
 
     def _doubt_quotients(self, facts: TensorInfo) -> None:
-        """Unrelated unknowns share their stand-ins, so one divided by another looks known."""
+        """Unrelated unknowns share their samples, so one divided by another looks known."""
         numbers = [size for each in self.call.given for size in spread([each])]
         is_measured = all(each.is_measured for each in numbers if is_unknown(each))
         if self.call.name in names.RESHAPES:
@@ -81,38 +88,40 @@ class Outcome:
                 if not is_measured or facts.shape[dim] * stated != whole:
                     facts.forget_size(dim)
 
-    def _other_worlds(self, results: list[Any], twin: Any) -> tuple[Any, Any]:
-        """The results' `alt` and `other` shapes: `MISSING` if certain, None if not to be had."""
-        call, parents = self.call, self.parents
-        stood_in = self.extra.has_stand_ins or dispatch.mode.made_up_size or twin is not None
-        if not results or (not stood_in and all(each.is_certain for each in parents)):
-            return MISSING, None
+    def _sizes(
+        self, results: list[torch.Tensor], function: rerun.Function
+    ) -> rerun.Reruns | SampledShape | None:
+        """What tells the results' sizes, or None if all are known."""
+        call, extra = self.call, self.extra
+        stood_in = (
+            extra.has_stand_ins or dispatch.mode.made_up_size or function is not call.function
+        )
+        if not results or (not stood_in and all(each.is_certain for each in self.parents)):
+            return None
         if len(results) == 1 and not stood_in and (derived := self._derived(results[0])):
             return derived
-        function = twin or call.function
-        alts = worlds.shadow(function, call.args, call.kwargs, worlds.ALT)
-        if alts is None:
-            expected = fallbacks.expected_sizes(call, self.operands)
-            if expected is not None and len(expected) == results[0].dim():
-                alts = [_alt_shape(expected, results[0])]
-        if alts is not None and len(alts) != len(results):
-            self.extra.count_differs, alts = True, None
-        others = None
-        if any(each.other is not None for each in parents):
-            others = worlds.shadow(function, call.args, call.kwargs, worlds.OTHER)
-        return alts, others if others and len(others) == len(results) else None
+        reruns = rerun.Reruns(function, call, len(results), lambda: self._expected(results[0]))
+        extra.count_differs = reruns.count_differs
+        return reruns
 
-    def _derived(self, result: Any) -> tuple[Any, Any] | None:
-        """Most operations are elementwise, and need not be run again."""
+    def _expected(self, result: torch.Tensor) -> list[Dim] | None:
+        expected = fallbacks.expected_sizes(self.call, self.operands)
+        has_rank = expected is not None and len(expected) == result.dim()
+        return _confirmed(expected or [], result) if has_rank else None
+
+    def _derived(self, result: torch.Tensor) -> SampledShape | None:
+        """Most operations are elementwise, and need no rerun."""
         name, first = self.call.name, self.parents[0]
         if name in names.SAME_SHAPE and result.shape == first.shape:
-            return [first.alt], first.other and [first.other]
+            return first.sampled
         finds_indices = name == "where" and len(self.parents) == 1
-        if name in names.BROADCASTING and not finds_indices:
-            sizes, is_loose = worlds.broadcast(self.parents)
-            alt = _alt_shape(sizes, result)
-            return [alt], [(shapes.BATCH[1], *alt)] if is_loose else None
-        return None
+        if name not in names.BROADCASTING or finds_indices:
+            return None
+        expected = shapes.broadcast(self.parents)
+        if len(expected) != result.dim():
+            return None
+        sizes = SampledShape(_confirmed(expected, result))
+        return sizes.with_open_rank() if any(e.has_open_rank for e in self.parents) else sizes
 
     def _facts(self, tensor: Any) -> TensorInfo:
         call, parents, name = self.call, self.parents, self.call.name
@@ -170,9 +179,9 @@ class Outcome:
             record_write(tensor, facts)
 
 
-def _alt_shape(expected: list[tuple[int, int]], result: Any) -> tuple[int, ...]:
+def _confirmed(expected: list[Dim], result: torch.Tensor) -> list[Dim]:
     """A size that is not the expected one is not known."""
-    return tuple(
-        second if first == size else size + 1
-        for (first, second), size in zip(expected, result.shape)
-    )
+    return [
+        dim if dim.size == size else Dim.between(size, size + 1)
+        for dim, size in zip(expected, result.shape)
+    ]

@@ -9,24 +9,14 @@ from typing import Any
 import torch
 from typing_extensions import Unpack
 
+from ..core import dims
 from ..core.context import ctx
+from ..core.dims import Dim
 from ..core.tensor_info import Known, TensorInfo
-from ..core.values import (
-    ANY_SIZE,
-    Unknown,
-    guessed_size,
-    is_int,
-    is_unknown,
-    pair_of,
-    resolve,
-    traced_int,
-)
+from ..core.values import Unknown, is_int, is_unknown, resolve, traced_int
 from . import graph
 from .events import shape_unpacking_failed, size_missing
 from .facts import attach, facts_of
-
-BATCH, HEIGHT, LENGTH = (6, 10), (224, 448), (40, 72)
-SIZE_NAMES = {BATCH: "B", HEIGHT: "H", LENGTH: "T", ANY_SIZE: "N"}
 
 
 class Shape(tuple):
@@ -36,7 +26,7 @@ class Shape(tuple):
 
     @property
     def is_loose(self) -> bool:
-        return self.tensor is not None and facts_of(self.tensor).other is not None
+        return self.tensor is not None and facts_of(self.tensor).has_open_rank
 
     def select(self, key: Any) -> Any:
         if isinstance(key, slice):
@@ -91,7 +81,7 @@ def length(tensor: Any) -> Any:
 def product(sizes: Sequence[Any]) -> Any:
     if not any(map(is_unknown, sizes)):
         return math.prod(sizes)
-    return guessed_size(*(math.prod(world) for world in zip(*map(pair_of, sizes))))
+    return Unknown("int", dim=dims.apply(lambda *each: math.prod(each), *sizes))
 
 
 def unpacked(value: Any, count: int) -> Any:
@@ -100,24 +90,23 @@ def unpacked(value: Any, count: int) -> Any:
         return value
     facts = facts_of(value.tensor)
     if facts.rank_guessed and count != len(value):
-        known = list(value)[-1:] if facts.other is not None and count else []
+        known = list(value)[-1:] if facts.has_open_rank and count else []
         return (*(Unknown("int") for _ in range(count - len(known))), *known)
     if count != len(value):
         shape_unpacking_failed.emit(value.tensor, count)
         return Unknown("shape")
-    facts.other = None
+    facts.sampled = facts.sampled.with_fixed_rank()
     return tuple(value)
 
 
 def stand_in(
     sizes: Sequence[Any], dtype: Any = None, inputs: Sequence[Any] = (), **known: Unpack[Known]
 ) -> Any:
-    """A tensor whose `sizes` are ints, pairs of stand-ins or unknown values."""
-    pairs = [size if isinstance(size, tuple) else distinct_pair(size) for size in sizes]
-    shape, alt = (tuple(int(pair[world]) for pair in pairs) for world in (0, 1))
-    tensor = graph.linked(shape, dtype or torch.float32, inputs)
+    """A tensor whose `sizes` are ints, `Dim`s or unknown values."""
+    sized = [Dim.of(size) for size in sizes]
+    tensor = graph.linked([dim.size for dim in sized], dtype or torch.float32, inputs)
     parents = tuple(facts_of(each) for each in inputs)
-    facts = TensorInfo(shape, tensor.dtype, alt=alt, site=ctx.here(), parents=parents)
+    facts = TensorInfo.of(sized, tensor.dtype, site=ctx.here(), parents=parents)
     facts.requires_grad, facts.grad_enabled = tensor.requires_grad, torch.is_grad_enabled()
     facts.dtype_guessed = dtype is None or any(each.dtype_guessed for each in parents)
     facts.grad_guessed = any(each.grad_guessed for each in parents)
@@ -127,19 +116,8 @@ def stand_in(
     return attach(tensor, facts.changed(**known) if known else facts)
 
 
-def distinct_pair(size: Any) -> tuple[int, int]:
-    """Stand-ins that happen to agree would pass for a known size."""
-    if not is_unknown(size):
-        return size, size
-    first, second = size.pair or ANY_SIZE
-    if not (is_int(first) and is_int(second)) or min(first, second) < 0 or first > 1 << 40:
-        return ANY_SIZE
-    return (first, second) if first != second else (first, first + 1)
-
-
-def pairs_of(tensor: Any) -> list[tuple[int, int]]:
-    facts, rank = facts_of(tensor), len(tensor.shape)
-    return [distinct_pair(facts.size(dim - rank)) for dim in range(rank)]
+def dims_of(tensor: torch.Tensor) -> list[Dim]:
+    return facts_of(tensor).dims
 
 
 def with_shape(tensor: Any, sizes: Sequence[Any], dtype: Any = None, **known: Unpack[Known]) -> Any:
@@ -151,22 +129,50 @@ def with_shape(tensor: Any, sizes: Sequence[Any], dtype: Any = None, **known: Un
     return result
 
 
+def like(
+    tensor: torch.Tensor, dtype: torch.dtype | None = None, **known: Unpack[Known]
+) -> torch.Tensor:
+    """As `with_shape`, with all that is known and unknown of the sizes and the rank."""
+    facts = facts_of(tensor)
+    known = {"sampled": facts.sampled, **known}
+    return with_shape(tensor, facts.shape, dtype, **known)
+
+
+def with_size(tensor: torch.Tensor, axis: int, dim: Dim) -> torch.Tensor:
+    """As `with_shape`, for one size. Only the last one says nothing about the rank."""
+    facts = facts_of(tensor)
+    sizes = facts.dims
+    sizes[axis] = dim
+    known: Known = {"sampled": facts.sampled.with_last(dim)} if axis == -1 else {}
+    return with_shape(tensor, sizes, **known)
+
+
 def forget_rank(tensor: Any) -> Any:
     facts = facts_of(tensor)
-    facts.other, facts.rank_guessed = (BATCH[1], *facts.alt), True
+    facts.sampled, facts.rank_guessed = facts.sampled.with_open_rank(), True
     return tensor
 
 
 def add_dim(tensor: Any) -> Any:
     """The guess of a rank was too low: the same tensor with one more dimension."""
-    facts = facts_of(tensor)
-    assert facts.other is not None
-    other, rank = facts.other, len(facts.shape)
-    fitting = [dim for dim in range(rank + 1) if other[:dim] + other[dim + 1 :] == facts.alt]
-    sizes = list(zip(facts.shape, facts.alt)) if fitting else pairs_of(tensor)
-    sizes.insert(max(fitting, default=min(rank - 1, 1)), LENGTH)
-    result = with_shape(tensor, sizes)
-    return forget_rank(result)
+    return forget_rank(with_shape(tensor, facts_of(tensor).sampled.with_hidden_dim()))
+
+
+def broadcast(operands: list[TensorInfo]) -> list[Dim]:
+    """The sizes that broadcasting gives, trusting known ones."""
+    sizes = []
+    for axis in range(-max(len(each.shape) for each in operands), 0):
+        present = [each.dim(axis) for each in operands if len(each.shape) >= -axis]
+        sure = [dim.size for dim in present if dim.is_known]
+        guessed = [dim for dim in present if not dim.is_known]
+        if max(sure, default=1) != 1 or 0 in sure:
+            sizes.append(Dim(max(sure) if 0 not in sure else 0))
+        elif guessed:
+            sizes.append(dims.greatest(guessed))
+        else:
+            hidden = any(each.has_open_rank and len(each.shape) < -axis for each in operands)
+            sizes.append(Dim.unknown(1) if hidden else Dim(1))
+    return sizes
 
 
 def common(values: Sequence[Any]) -> Any:
@@ -175,12 +181,12 @@ def common(values: Sequence[Any]) -> Any:
     if all(each is first for each in values) and not isinstance(first, (int, float, str)):
         return first
     if all(isinstance(each, torch.Tensor) and each.dim() == first.dim() for each in values):
-        dims = zip(*map(pairs_of, values))
-        sizes = [dim[0] if len(set(dim)) == 1 else (dim[0][0], 2 * dim[0][1] + 1) for dim in dims]
+        columns = zip(*map(dims_of, values))
+        sizes = [each[0] if len(set(each)) == 1 else each[0].unrelated() for each in columns]
         return stand_in(sizes, first.dtype, [first], rank_guessed=facts_of(first).rank_guessed)
     if type(first) in (tuple, list) and not ctx.is_incomplete(first):
         if all(type(each) is type(first) and len(each) == len(first) for each in values):
             return type(first)(common(column) for column in zip(*values))
     if all(map(is_int, values)):
-        return Unknown("int", pair=(int(first), 2 * first + 1))
+        return Unknown("int", dim=Dim(first).unrelated())
     return Unknown({float: "float", str: "str"}.get(type(first)))

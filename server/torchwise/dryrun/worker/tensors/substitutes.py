@@ -8,18 +8,10 @@ import torch
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import ANY_SIZE, Dim
 from ..core.tensor_info import TensorInfo
-from ..core.values import (
-    ANY_SIZE,
-    MISSING,
-    NUMBER_KINDS,
-    Unknown,
-    first_unknown,
-    is_int,
-    is_unknown,
-    resolve,
-)
-from . import arrays, fallbacks, graph, hooks, names, scalars, shapes, worlds
+from ..core.values import MISSING, NUMBER_KINDS, Unknown, first_unknown, is_int, is_unknown, resolve
+from . import arrays, fallbacks, graph, hooks, names, rerun, scalars, shapes
 from .facts import facts_of, tensors_in
 
 TAKES_ANY_NUMBER = names.BROADCASTING | {"fill_", "uniform_", "normal_", "leaky_relu", "full_like"}
@@ -59,7 +51,7 @@ def prepare(call: Call, extra: Extra) -> Any:
     for key, given in keyed:
         holder: Any = call.args if isinstance(key, int) else call.kwargs
         value = holder[key] = _settle(given)
-        if isinstance(value, worlds.Key):
+        if isinstance(value, rerun.Key):
             extra.has_stand_ins = extra.has_made_up_values = value.is_made_up
             continue
         if isinstance(value, arrays.Array) and (call.name in names.BROADCASTING or not value.shape):
@@ -114,12 +106,12 @@ def _any_number(call: Call, value: Unknown, extra: Extra) -> float:
 
 
 def _any_size(call: Call, key: int | str, value: Any, extra: Extra) -> Any:
-    """A size stays unknown until `worlds` gives it its stand-ins. A bound gets a valid number."""
+    """A size stays unknown until `rerun` gives it its samples. A bound gets a valid number."""
     extra.has_stand_ins = True
     extra.dtype_guessed |= call.name == "arange" and value.kind != "int"
     if call.name == "randint" and is_unknown(value):
         is_low = key == 0 and len(call.args) > 2
-        return 0 if is_low else ANY_SIZE[1]
+        return 0 if is_low else ANY_SIZE.largest
     return value
 
 
@@ -157,10 +149,10 @@ def _around_unknown(call: Call) -> Any:
         call.name, call.function = "add_", torch.Tensor.copy_ if not first.requires_grad else _add
         return MISSING
     if call.name == "masked_fill" and first is call.get(0):
-        return shapes.with_shape(first, shapes.pairs_of(first), other=facts_of(first).other)
+        return shapes.like(first)
     if call.name in names.BROADCASTING:
-        sizes, _ = worlds.broadcast([facts_of(each) for each in operands])
-        sizes = [(1, 2) if size == (1, 1) else size for size in sizes]
+        sizes = shapes.broadcast([facts_of(each) for each in operands])
+        sizes = [Dim.unknown(1) if size == 1 else size for size in sizes]
         compares = call.name in names.COMPARISONS
         dtype = torch.bool if compares else first.dtype
         result = shapes.stand_in(sizes, dtype, operands, grad_guessed=True, name=call.name)
@@ -181,5 +173,5 @@ def match_precision(call: Call, operands: list[Any]) -> None:
             is_half = tensor.dtype in (torch.float16, torch.bfloat16)
             if is_half and any(each.dtype is torch.float32 for each in operands):
                 call.replace(
-                    tensor, shapes.with_shape(tensor, shapes.pairs_of(tensor), torch.float32)
+                    tensor, shapes.with_shape(tensor, shapes.dims_of(tensor), torch.float32)
                 )

@@ -11,9 +11,10 @@ from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.dims import ANY_SIZE, BATCH
 from ..core.registry import OverlayObject, words
 from ..core.tensor_info import TensorInfo
-from ..core.values import ANY_SIZE, MISSING, Unknown, is_int, is_unknown
+from ..core.values import MISSING, Unknown, is_int, is_unknown
 from ..interp import attributes, calls, classes, functions, loops
 from ..interp.events import pure_callee_called, unknown_called
 from ..overlays.standard import builtin_functions
@@ -55,9 +56,7 @@ def item_of(value: Unknown, key: Any) -> Any:
 
 
 def _size(shape: Unknown, dim: int) -> Any:
-    return shape.part(
-        ("item", dim), "int", pair=shapes.BATCH if dim == 0 else None, is_measured=dim == 0
-    )
+    return shape.part(("item", dim), "int", dim=BATCH if dim == 0 else None, is_measured=dim == 0)
 
 
 def call(call: Call) -> Any:
@@ -158,7 +157,7 @@ def _reshaped_to(receiver: Unknown, call: Call) -> list[Any] | None:
         return fallbacks.requested_sizes(call)
     if call.name == "flatten" and len(call.args) == 2 and is_int(call.args[1]):
         start = call.args[1]
-        return [shapes.BATCH, *[ANY_SIZE] * start] if start in (1, 2) else None
+        return [BATCH, *[ANY_SIZE] * start] if start in (1, 2) else None
     return None
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from torch import nn
 
 from ...core.codes import Code
+from ...core.dims import Dim
 from ...core.values import spread
 from ...tensors import modules, shapes
 
-Pair = tuple[int, int]  # a size with the first and with the second stand-ins
 ATTENTION = (
     nn.MultiheadAttention,
     nn.TransformerEncoder,
@@ -22,7 +22,7 @@ ATTENTION = (
 class Need(NamedTuple):
     ranks: tuple[int, ...]  # empty for any; the usual one is last
     dim: int = -1  # counted from the right, except for the channels of a norm
-    size: Pair | None = None  # of that dimension
+    size: Dim | None = None  # of that dimension
     setting: str = ""  # the argument of the layer that gives the size
     code: Code | None = None  # of the problem, where the size is another
     weight: Any = None  # whose dtype the input must have
@@ -72,7 +72,7 @@ def _of_norm(layer: Any, dims: int, weight: Any) -> Need | None:
         return Need((2, 3, 5, 4), 1, size, "num_channels", code, weight)
     if isinstance(layer, nn.LayerNorm) and len(layer.normalized_shape) == 1:
         (given,) = spread([modules.setting(layer, "normalized_shape", layer.normalized_shape)])
-        return Need((), -1, shapes.distinct_pair(given), "normalized_shape", code, weight)
+        return Need((), -1, Dim.of(given), "normalized_shape", code, weight)
     return None
 
 
@@ -87,13 +87,12 @@ def _of_attention(layer: Any) -> Need | None:
     return None
 
 
-def _setting(layer: Any, name: str) -> Pair:
-    return shapes.distinct_pair(modules.setting(layer, name, getattr(layer, name)))
+def _setting(layer: Any, name: str) -> Dim:
+    return Dim.of(modules.setting(layer, name, getattr(layer, name)))
 
 
-def _weight_size(weight: Any, dim: int, factor: int = 1) -> Pair:
-    first, second = shapes.pairs_of(weight)[dim]
-    return first * factor, second * factor
+def _weight_size(weight: Any, dim: int, factor: int = 1) -> Dim:
+    return shapes.dims_of(weight)[dim] * factor
 
 
 def _spatial_dims(layer: Any) -> int:

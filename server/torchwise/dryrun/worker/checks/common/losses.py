@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ...core.context import say
+from ...core.dims import Dim
 from ...core.findings import Cause, edit, fix
 from ...tensors import describe, names, origins, shapes
 from ...tensors.facts import facts_of
@@ -34,14 +35,14 @@ def carry_on(call: Call, target: Any, sizes: list[Any], dtype: Any = None) -> No
     call.replace(target, shapes.with_shape(target, sizes, dtype, bounds=None))
 
 
-def may_have_shape(tensor: Any, sizes: list[tuple[int, int]]) -> bool:
-    own = shapes.pairs_of(tensor)
-    return len(own) == len(sizes) and not any(map(origins.surely_differ, own, sizes))
+def may_have_shape(tensor: Any, sizes: list[Dim]) -> bool:
+    own = shapes.dims_of(tensor)
+    return len(own) == len(sizes) and not any(map(Dim.surely_differs, own, sizes))
 
 
-def has_other_batch_size(tensor: Any, sizes: list[tuple[int, int]]) -> bool:
-    own = shapes.pairs_of(tensor)
-    return len(own) == len(sizes) > 0 and origins.surely_differ(own[0], sizes[0])
+def has_other_batch_size(tensor: Any, sizes: list[Dim]) -> bool:
+    own = shapes.dims_of(tensor)
+    return len(own) == len(sizes) > 0 and own[0].surely_differs(sizes[0])
 
 
 def use_raw_scores(call: Call) -> Fix:

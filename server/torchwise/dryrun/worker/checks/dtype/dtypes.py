@@ -82,7 +82,7 @@ def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
 
 
 def cast(tensor: Any, wanted: Any) -> Any:
-    return shapes.with_shape(tensor, shapes.pairs_of(tensor), wanted, other=facts_of(tensor).other)
+    return shapes.like(tensor, wanted)
 
 
 def report(

@@ -36,7 +36,7 @@ def fits(call: Call, key: tuple[Any, ...]) -> bool:
         if not any(facts_of(each).rank_guessed for each in operands):
             _report_too_many(call, tensor, taken)
             return False
-        return facts.other is not None
+        return facts.has_open_rank
     for part, dim in indexing.with_dims(tensor, key):
         is_sure = dim < tensor.dim() and not facts.rank_guessed and facts.is_sure(dim)
         if isinstance(part, torch.Tensor):

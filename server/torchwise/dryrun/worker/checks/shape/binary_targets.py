@@ -26,13 +26,13 @@ def _check(call: Call) -> None:
     scores, target = pair
     if call.name == "binary_cross_entropy":
         ranges.check_probabilities(call, target)
-    sizes = shapes.pairs_of(scores)
+    sizes = shapes.dims_of(scores)
     if not facts_of(scores).rank_guessed and not facts_of(target).rank_guessed:
         if losses.has_other_batch_size(target, sizes):
             loss_batch_size.report(call, scores, target)
         elif not losses.may_have_shape(target, sizes):
             _report_shape(call, scores, target)
-    if shapes.pairs_of(target) != sizes:
+    if shapes.dims_of(target) != sizes:
         losses.carry_on(call, target, sizes)
 
 

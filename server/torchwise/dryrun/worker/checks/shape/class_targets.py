@@ -8,6 +8,7 @@ import torch
 
 from ...core import findings
 from ...core.context import say
+from ...core.dims import Dim
 from ...tensors import describe, names, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
@@ -32,7 +33,7 @@ def _check(call: Call) -> None:
     if scores.dim() == 1:
         _check_unbatched(call, scores, target)
         return
-    sizes = shapes.pairs_of(scores)
+    sizes = shapes.dims_of(scores)
     may_be_probabilities = call.name == "cross_entropy" and losses.may_have_shape(target, sizes)
     if may_be_probabilities and (target.is_floating_point() or facts_of(target).dtype_guessed):
         return
@@ -50,11 +51,11 @@ def _check(call: Call) -> None:
     _fit_labels(call, scores, target, wanted)
 
 
-def _fit_labels(call: Call, scores: Any, target: Any, wanted: list[tuple[int, int]]) -> None:
+def _fit_labels(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> None:
     is_index = target.dtype is torch.int64 or (target.dtype is torch.uint8 and scores.dim() == 2)
     if not is_index and not facts_of(target).dtype_guessed and target.dim() == len(wanted):
         dtypes.report_target(call, target, torch.int64)
-    if not is_index or shapes.pairs_of(target) != wanted:
+    if not is_index or shapes.dims_of(target) != wanted:
         losses.carry_on(call, target, wanted, torch.int64)
 
 
@@ -73,13 +74,13 @@ def _check_unbatched(call: Call, scores: Any, target: Any) -> None:
             causes=origins.rank_cause(scores),
             fixes=[losses.use_raw_scores(call)],
         )
-        two_classes = [*shapes.pairs_of(target), 2]
+        two_classes = [*shapes.dims_of(target), 2]
         call.replace(
             scores, shapes.with_shape(scores, two_classes, torch.float32, grad_guessed=True)
         )
 
 
-def _report_shape(call: Call, scores: Any, target: Any, wanted: list[tuple[int, int]]) -> None:
+def _report_shape(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> None:
     causes, fixes = _explain_shape(call, scores, target)
     shown = losses.shown(call, scores, target)
     shown["wanted"] = describe.shape(shapes.with_shape(scores, wanted))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def report(need: Need, call: Call, tensor: Any) -> None:
     wanted, fixes = need.ranks[-1], []
     if tensor.dim() == wanted - 1:
-        lacks_batch = need.size is not None and tensor.shape[0] == need.size[0] and need.dim != -1
+        lacks_batch = need.size is not None and tensor.shape[0] == need.size.size and need.dim != -1
         fixes = _unsqueeze(call, tensor, 0 if lacks_batch else 1)
     elif tensor.dim() == wanted + 1 and 1 in tensor.shape[1:]:
         dim = tensor.shape[1:].index(1) + 1

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 def report(layer: Any, need: Need, call: Call, tensor: Any) -> Any:
     """Returns the tensor to go on with."""
     assert need.size and need.code
-    facts, wanted = facts_of(tensor), need.size[0]
+    facts, wanted = facts_of(tensor), need.size.size
     if need.code == "conv-input-channels" and wanted == 1 and tensor.dim() == need.ranks[0]:
         input_rank.report_missing_channel(call, tensor)
-        first, *rest = shapes.pairs_of(tensor)
+        first, *rest = shapes.dims_of(tensor)
         return shapes.with_shape(tensor, [first, 1, *rest], rank_guessed=False)
     built = origins.built(layer)
     discarded, batch = discards.claim(tensor, discards.RESHAPING), batch_layout.explain(tensor)
@@ -47,7 +47,7 @@ def report(layer: Any, need: Need, call: Call, tensor: Any) -> Any:
     facts.forget_size(need.dim)  # its other users would only repeat this
     if not rearranged:
         return tensor
-    carried = shapes.with_shape(tensor, shapes.pairs_of(tensor), rank_guessed=True)
+    carried = shapes.with_shape(tensor, shapes.dims_of(tensor), rank_guessed=True)
     facts_of(carried).forget_size()  # any size may be in the wrong place
     return carried
 
@@ -97,7 +97,7 @@ def _rearrange(built: Built | None, need: Need, call: Call, tensor: Any, wanted:
 
 def _flatten(built: Built | None, call: Call, tensor: Any, wanted: int) -> list[Fix]:
     facts, sample = facts_of(tensor), tuple(tensor.shape[1:])
-    is_known = facts.other is None and all(map(facts.is_sure, range(1, tensor.dim())))
+    is_known = not facts.has_open_rank and all(map(facts.is_sure, range(1, tensor.dim())))
     if len(sample) < 2 or not is_known:
         return []
     flatten = edit("replace", call.site_of(tensor), "$0.flatten(1)")

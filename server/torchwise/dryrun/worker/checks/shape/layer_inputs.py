@@ -8,7 +8,8 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 
-from ...core.values import ANY_SIZE, Unknown, is_int, is_unknown
+from ...core.dims import ANY_SIZE, BATCH, HEIGHT, LENGTH, Dim
+from ...core.values import Unknown, is_int, is_unknown
 from ...tensors import shapes, unknowns
 from ...tensors.events import may_apply_layer
 from ...tensors.facts import facts_of
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from ..common.layer_needs import Need
 
 
-SPATIAL = {1: [shapes.LENGTH], 2: [shapes.HEIGHT] * 2, 3: [(32, 64), (112, 224), (112, 224)]}
+SPATIAL = {1: [LENGTH], 2: [HEIGHT] * 2, 3: [Dim.unknown(size) for size in (32, 112, 112)]}
 
 
 @may_apply_layer.answer
@@ -72,14 +73,14 @@ def _fit_functional(call: Call) -> None:
 
 
 def _any_sizes(rank: int) -> list[Any]:
-    return [shapes.BATCH, ANY_SIZE, *SPATIAL.get(rank - 2, [])]
+    return [BATCH, ANY_SIZE, *SPATIAL.get(rank - 2, [])]
 
 
 def _guess(unknown: Unknown, need: Need) -> Any:
     rank = need.ranks[-1] if need.ranks else 2
     sizes = _any_sizes(rank)
     if need.dim == -1 and need.size:
-        sizes = [shapes.BATCH, *[shapes.LENGTH] * (rank - 2), need.size]
+        sizes = [BATCH, *[LENGTH] * (rank - 2), need.size]
     elif need.size:
         sizes[need.dim] = need.size
     if unknown.is_one_sample and need.ranks and rank > 2:
@@ -96,7 +97,7 @@ def _guess(unknown: Unknown, need: Need) -> Any:
 def _fit_indices(layer: Any, call: Call) -> bool:
     indices = call.args[0]
     if is_unknown(indices):
-        indices = shapes.forget_rank(unknowns.as_tensor(indices, [shapes.BATCH], torch.int64))
+        indices = shapes.forget_rank(unknowns.as_tensor(indices, [BATCH], torch.int64))
     elif not isinstance(indices, torch.Tensor):
         not_a_tensor.check(call, indices, layer)
         return False
@@ -116,12 +117,12 @@ def _fit_tensor(layer: Any, need: Need, call: Call, given: Any) -> Any:
 
 
 def _fit_rank(need: Need, call: Call, tensor: Any) -> Any:
-    while facts_of(tensor).other is not None and tensor.dim() < need.ranks[-1] and need.dim != 1:
+    while facts_of(tensor).has_open_rank and tensor.dim() < need.ranks[-1] and need.dim != 1:
         tensor = shapes.add_dim(tensor)
     facts = facts_of(tensor)
     if tensor.dim() in need.ranks:
-        if facts.other is not None and tensor.dim() == max(need.ranks):
-            return shapes.with_shape(tensor, shapes.pairs_of(tensor))  # it can be no deeper
+        if facts.has_open_rank and tensor.dim() == max(need.ranks):
+            return shapes.with_shape(tensor, shapes.dims_of(tensor))  # it can be no deeper
         return tensor
     if not facts.rank_guessed:
         input_rank.report(need, call, tensor)
@@ -131,17 +132,14 @@ def _fit_rank(need: Need, call: Call, tensor: Any) -> Any:
 def _fit_size(layer: Any, need: Need, call: Call, tensor: Any, is_unsqueezed: bool) -> Any:
     assert need.size
     facts = facts_of(tensor)
-    actual = shapes.distinct_pair(facts.size(need.dim))
+    actual = facts.dim(need.dim)
     if actual == need.size:
         return tensor
-    is_fault = actual[0] == actual[1] and need.size[0] == need.size[1]  # neither is a stand-in
+    is_fault = actual.surely_differs(need.size)
     # A dimension that the program added is where it put it, whatever the rank.
-    is_located = need.dim == -1 or not facts.rank_guessed or (is_unsqueezed and actual == (1, 1))
+    is_located = need.dim == -1 or not facts.rank_guessed or (is_unsqueezed and actual == 1)
     if is_fault and is_located:
         tensor = input_size.report(layer, need, call, tensor)
     if is_fault and need.code == "norm-feature-size":  # either side may be the wrong one
         call.unknown_dim = need.dim
-    sizes = shapes.pairs_of(tensor)
-    sizes[need.dim] = need.size
-    other = facts.other and (*facts.other[:-1], need.size[1])
-    return shapes.with_shape(tensor, sizes, other=other if need.dim == -1 else None)
+    return shapes.with_size(tensor, need.dim, need.size)

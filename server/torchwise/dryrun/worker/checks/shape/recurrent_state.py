@@ -9,6 +9,7 @@ from torch import nn
 
 from ...core import findings
 from ...core.context import say
+from ...core.dims import Dim
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...core.values import spread
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-Sizes = list[tuple[int, int]]
+Sizes = list[Dim]
 BATCH_DIM = 1  # of a state, whatever `batch_first` says
 
 
@@ -52,9 +53,9 @@ def _check_count(call: Call, state: Any, rank: int) -> None:
 
 
 def _wrong_dims(part: Any, wanted: Sizes) -> list[int]:
-    own = shapes.pairs_of(part)
+    own = shapes.dims_of(part)
     dims = range(len(own)) if len(own) == len(wanted) else ()
-    return [dim for dim in dims if origins.surely_differ(own[dim], wanted[dim])]
+    return [dim for dim in dims if own[dim].surely_differs(wanted[dim])]
 
 
 def _report(
@@ -99,5 +100,5 @@ def _new_sizes(maker: Call, wanted: Sizes, wrong: list[int], batch_size: str) ->
         if site and dim == BATCH_DIM and batch_size:
             codes[site] = batch_size
         elif site:
-            codes[site] = size_fixes.spelled(wanted[dim][0], sizes[dim], site)
+            codes[site] = size_fixes.spelled(wanted[dim].size, sizes[dim], site)
     return codes

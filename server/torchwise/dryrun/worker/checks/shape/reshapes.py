@@ -12,6 +12,7 @@ from torch import nn
 
 from ...core import findings
 from ...core.context import say
+from ...core.dims import Dim
 from ...core.findings import edit, fix
 from ...core.values import is_int, is_unknown, spread
 from ...tensors import describe, origins, shapes
@@ -60,7 +61,7 @@ def _surely_misfits(tensor: Any, sizes: Sequence[Any]) -> bool:
     ):
         return False
     # A batch size that is not known, but is kept, cancels out.
-    keeps_batch = len(sizes) > 1 and [shapes.distinct_pair(sizes[0])] == shapes.pairs_of(tensor)[:1]
+    keeps_batch = len(sizes) > 1 and [Dim.of(sizes[0])] == shapes.dims_of(tensor)[:1]
     start = 1 if keeps_batch else 0
     rest = sizes[start:]
     if not all(map(is_int, rest)) or not all(map(facts.is_sure, range(start, tensor.dim()))):

@@ -94,7 +94,7 @@ def _product(call: Call, error: Exception) -> bool:
         return False
     first, second = operands
     left, right = Side(first, -1), Side(second, -2 if second.dim() > 1 else -1)
-    may_be_vector = facts_of(second).rank_guessed and not facts_of(second).other
+    may_be_vector = facts_of(second).rank_guessed and not facts_of(second).has_open_rank
     if may_be_vector or not left.surely_differs(right):
         return False
     mend = None

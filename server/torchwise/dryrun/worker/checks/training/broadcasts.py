@@ -22,10 +22,10 @@ def _crosses(first: Any, second: Any) -> bool:
     """Whether they hold as many numbers in the same order, and yet broadcast to more."""
     if any(facts_of(each).rank_guessed for each in (first, second)) or ctx.state(Trace).has_fault:
         return False
-    left, right = shapes.pairs_of(first), shapes.pairs_of(second)
-    filled = [[size for size in each if size != (1, 1)] for each in (left, right)]
+    left, right = shapes.dims_of(first), shapes.dims_of(second)
+    filled = [[size for size in each if size != 1] for each in (left, right)]
     pairs = list(zip(left[::-1], right[::-1]))
-    fits = all(a == b or (1, 1) in (a, b) for a, b in pairs)
+    fits = all(a == b or 1 in (a, b) for a, b in pairs)
     grows = any(a != b for a, b in pairs)
     return bool(filled[0]) and filled[0] == filled[1] and fits and grows
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import Any
 
 import torch
@@ -26,10 +27,6 @@ CARRIES = provenance.KEEPS_ORDER | words("truediv div collate from_numpy tensor 
 SKEWS = ("pad", *names.JOINS)  # relative attention shifts rows by padding and reshaping
 
 
-def _sizes(facts: TensorInfo) -> list[tuple[int, int]]:
-    return list(zip(facts.shape, facts.alt))
-
-
 def _is_kept(before: TensorInfo, dim: int, after: TensorInfo) -> bool:
     """Whether the dimension's entries are still one dimension, with the same ones before it."""
     return any(
@@ -43,7 +40,7 @@ def _is_sound(after: TensorInfo) -> bool:
     if after.name not in names.RESHAPES or not after.parents or after.call is None:
         return False
     before = after.parents[0]
-    if before.rank_guessed or before.other is not None or ctx.state(Trace).has_fault:
+    if before.rank_guessed or before.has_open_rank or ctx.state(Trace).has_fault:
         return False
     is_skew = provenance.maker(before).name in SKEWS
     return not is_skew and not after.call.site.source.installed
@@ -78,8 +75,9 @@ def _mixes_final_states(before: TensorInfo, after: TensorInfo) -> bool:
 
 def _order(before: TensorInfo, after: TensorInfo) -> list[int] | None:
     """The permutation that gives the same sizes, if it moves any but those of 1."""
-    old, new = _sizes(before), _sizes(after)
-    if sorted(old) != sorted(new) or [e for e in old if e[0] > 1] == [e for e in new if e[0] > 1]:
+    old, new = before.dims, after.dims
+    keeps_order = [dim for dim in old if dim.size > 1] == [dim for dim in new if dim.size > 1]
+    if Counter(old) != Counter(new) or keeps_order:
         return None
     order: list[int] = []
     for size in new:

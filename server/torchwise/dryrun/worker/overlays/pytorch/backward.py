@@ -99,12 +99,7 @@ def _backward(call: Call) -> None:
     backward_done.emit(record)
     for leaf in record.leaves:
         if leaf.is_leaf and leaf.grad is None:
-            facts = facts_of(leaf)
-            known = _gradient_facts(leaf) | {
-                "site": call.site,
-                "alt": facts.alt,
-                "other": facts.other,
-            }
+            known = _gradient_facts(leaf) | {"site": call.site, "sampled": facts_of(leaf).sampled}
             gradient = TensorInfo(leaf.shape, leaf.dtype, **known)
             leaf.grad = attach(torch.empty_like(leaf), gradient)
 
@@ -133,7 +128,7 @@ def _gradients(call: Call) -> Any:
     sources = [shapes.stand_in([], inputs=outputs)] if keeps_graph else []
     gradients_taken.emit(call)
     return tuple(
-        shapes.stand_in(shapes.pairs_of(each), each.dtype, sources, **_gradient_facts(each))
+        shapes.stand_in(shapes.dims_of(each), each.dtype, sources, **_gradient_facts(each))
         for each in wanted
     )
 

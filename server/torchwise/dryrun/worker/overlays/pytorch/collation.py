@@ -10,6 +10,7 @@ import torch
 from ...core import findings
 from ...core.call import Call
 from ...core.context import ctx, say
+from ...core.dims import BATCH
 from ...core.registry import overlay, spelled
 from ...core.tensor_info import Known
 from ...core.values import Unknown, is_int, is_unknown
@@ -108,7 +109,7 @@ def _stacked(samples: Sequence[Any], size: Any, call: Call) -> Any:
     if is_unknown(item):
         return item
     known: Known = {"name": "collate", "call": call, "site": call.site, "layout_guessed": False}
-    batch = shapes.stand_in([size, *shapes.pairs_of(item)], item.dtype, [item], **known)
+    batch = shapes.stand_in([size, *shapes.dims_of(item)], item.dtype, [item], **known)
     made = facts_of(batch)
     made.rank_guessed, made.bounds = facts_of(item).rank_guessed, _bounds(samples)
     if isinstance(first, arrays.Array):
@@ -133,5 +134,5 @@ def _bounds(samples: Sequence[Any]) -> tuple[Any, Any] | None:
 @overlay(*spelled(PACKAGES, "default_collate"), "torch.utils.data._utils.collate.default_collate")
 def _default_collate(call: Call) -> Any:
     samples = iteration.collect(call.get(0, "batch"))
-    size = Unknown("int", pair=shapes.BATCH) if ctx.is_incomplete(samples) else len(samples)
+    size = Unknown("int", dim=BATCH) if ctx.is_incomplete(samples) else len(samples)
     return collate(samples[:SAMPLED_ITEMS], size, call)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.context import ctx
+from ...core.dims import BATCH
 from ...core.registry import OverlayObject, provides, spelled
 from ...core.values import Elided, ExtraItem, Unknown, is_int, is_unknown, traced_int
 from ...interp import attributes, calls, items, iteration, loops
@@ -62,7 +63,7 @@ class DataLoader(OverlayObject):
         loader_started.emit(self, self._call)
         count, size = self._count(), self.batch_size
         if not is_int(size) or size < 1 or self._is_hidden:
-            size = Unknown("int", pair=shapes.BATCH) if size is not None else None
+            size = Unknown("int", dim=BATCH) if size is not None else None
         if not (is_int(count) and is_int(size)):
             yield self._batch(0, size, count)
             yield ExtraItem(self._batch(0, size, count))

@@ -9,6 +9,7 @@ import torch
 
 from ...core.call import Call
 from ...core.context import ctx
+from ...core.dims import Dim
 from ...core.registry import Overlay, answers, constructs, method, overlay, spelled
 from ...core.values import Unknown, is_unknown
 from ...tensors import creation, devices
@@ -41,7 +42,7 @@ def _count(call: Call) -> Unknown:
 
 def any_count() -> Unknown:
     """Of GPUs, or of the processes that drive them."""
-    return Unknown("int", pair=(GPUS, 2 * GPUS))
+    return Unknown("int", dim=Dim.unknown(GPUS))
 
 
 @overlay("torch.set_default_dtype", "torch.set_default_tensor_type", "torch.set_default_device")

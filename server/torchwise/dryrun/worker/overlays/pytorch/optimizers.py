@@ -12,7 +12,6 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import OverlayObject, method, overlay, provides, spelled
-from ...core.tensor_info import Known
 from ...core.values import Unknown, first_unknown, is_unknown
 from ...interp import attributes, calls, iteration, loops
 from ...tensors import shapes
@@ -215,14 +214,7 @@ class GradScaler(OverlayObject):
         if not isinstance(loss, torch.Tensor):
             return loss
         ctx.call.sites.setdefault(0, ctx.call.site)
-        facts = facts_of(loss)
-        known: Known = {
-            "name": "scale",
-            "call": ctx.call,
-            "site": ctx.call.site,
-            "other": facts.other,
-        }
-        scaled = shapes.with_shape(loss, shapes.pairs_of(loss), **known)
+        scaled = shapes.like(loss, name="scale", call=ctx.call, site=ctx.call.site)
         loss_scaled.emit(self, scaled)
         return scaled
 

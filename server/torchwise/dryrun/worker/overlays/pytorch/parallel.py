@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ...core.call import Call
 from ...core.context import ctx
+from ...core.dims import Dim
 from ...core.registry import OverlayObject, answers, method, overlay, provides, spelled
 from ...core.values import Unknown, is_int, is_unknown, resolve
 from ...interp import calls
@@ -29,7 +30,7 @@ class World:
         self.started: Call | None = None  # `init_process_group`
         self.start_method: Call | None = None  # a `set_start_method` other than fork
         self.size = machine.any_count()
-        self.rank = Unknown("int", pair=(0, 1))
+        self.rank = Unknown("int", dim=Dim.between(0, 1))
 
 
 @method(nn.DataParallel, "__init__")
@@ -69,7 +70,7 @@ def _replicated(wrapper: Any, call: Call) -> Any:
     dim = wrapper.dim
 
     def of_any_size(tensor: Any) -> Any:
-        copy = shapes.with_shape(tensor, shapes.pairs_of(tensor), other=facts_of(tensor).other)
+        copy = shapes.like(tensor)
         if dim < copy.dim():
             facts_of(copy).forget_size(dim)
         return copy

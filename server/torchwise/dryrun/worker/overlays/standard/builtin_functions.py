@@ -8,6 +8,7 @@ import torch
 
 from ...core.call import Call
 from ...core.context import ctx
+from ...core.dims import Dim
 from ...core.registry import OverlayObject, answers, constructs, overlay, spelled, words
 from ...core.values import MISSING, Unknown, is_int, is_unknown, traced_int
 from ...interp import attributes, branches, calls, classes, iteration, text
@@ -36,7 +37,7 @@ def _length(call: Call) -> Any:
         return shapes.length(value)
     if isinstance(value, shapes.Shape) and value.tensor is not None:
         if facts_of(value.tensor).rank_guessed:
-            return Unknown("int", pair=(len(value), len(value) + 1))
+            return Unknown("int", dim=Dim.between(len(value), len(value) + 1))
     if attributes.overrides(value, "__len__") or isinstance(value, OverlayObject):
         return attributes.call_method(value, "__len__")
     if ctx.is_incomplete(value) or classes.is_opaque(type(value)):

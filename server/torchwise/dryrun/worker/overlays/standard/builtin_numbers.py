@@ -7,19 +7,11 @@ from typing import Any
 
 import torch
 
-from ...core import frames
+from ...core import dims, frames
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import constructs, overlay
-from ...core.values import (
-    TracedInt,
-    Unknown,
-    first_unknown,
-    is_int,
-    is_unknown,
-    pair_of,
-    traced_int,
-)
+from ...core.values import TracedInt, Unknown, first_unknown, is_int, is_unknown, traced_int
 from ...interp import branches, calls, iteration, operators
 from ...tensors import ops, scalars, shapes
 from ...tensors.facts import facts_of
@@ -43,8 +35,8 @@ def _number(call: Call) -> Any:
         )
     if value.kind == call.name:
         return value
-    pair = value.pair and tuple(map(kind, value.pair))
-    return value.part(call.name, call.name, pair=pair)
+    dim = value.dim and dims.apply(kind, value)
+    return value.part(call.name, call.name, dim=dim)
 
 
 def _is_plain(call: Call) -> bool:
@@ -68,8 +60,8 @@ def _round(call: Call) -> Any:
         return calls.natively(call.redirected(round))
     if len(call.args) > 1:
         return Unknown(getattr(value, "kind", None), value)
-    has_stand_ins = is_unknown(value) and value.pair
-    return Unknown("int", value, pair=tuple(map(round, value.pair)) if has_stand_ins else None)
+    is_sampled = is_unknown(value) and value.dim
+    return Unknown("int", value, dim=dims.apply(round, value) if is_sampled else None)
 
 
 @overlay("builtins.pow")
@@ -109,8 +101,7 @@ def _extreme(call: Call) -> Any:
         are_sizes = all(is_int(each) or getattr(each, "kind", "") == "int" for each in options)
         if not options or not are_sizes or key is not None:
             return Unknown(like=first_unknown(keys))
-        first, second = (function(world) for world in zip(*map(pair_of, options)))
-        return Unknown("int", pair=(first, second))
+        return Unknown("int", dim=dims.apply(lambda *each: function(each), *options))
     if not options:
         return call.kwargs["default"] if "default" in call.kwargs else frames.fail(ValueError())
     try:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core.call import Call
 from ...core.context import ctx
+from ...core.dims import Dim
 from ...core.registry import answers, overlay, spelled
 from ...core.values import Unknown, is_int
 from ...interp import items, iteration
@@ -25,7 +26,7 @@ def _integer(call: Call) -> Any:
     if not (is_int(low) and is_int(high)):
         return Unknown("int")
     top = high - (call.name == "randrange")
-    return Unknown("int", pair=(int(top), max(int(low), (low + top) // 2)))
+    return Unknown("int", dim=Dim.between(int(top), max(int(low), (low + top) // 2)))
 
 
 @overlay("random.choice")
