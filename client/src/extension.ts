@@ -30,7 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
     captureNotebooks(server),
     ...captureDebugger(server, panel),
     loadAgentInLaunches(server),
-    showTensorsInline(log),
+    showTensorsInline(server),
 
     watchSelections(() => server.refresh()),
     vscode.workspace.onDidChangeWorkspaceFolders(() => server.refresh()),

@@ -16,6 +16,11 @@ export interface Kernel {
   interpreter?: string;
 }
 
+export interface Mention {
+  name: string;
+  line: number;
+}
+
 export interface Place {
   path: string;
   line: number;

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
 import { interpreters, serverInterpreter } from "./interpreter";
 import { keepingQuickFix } from "./lightbulb";
-import type { Answer, Commands, Status } from "./protocol";
+import type { Answer, Commands, Mention, Status } from "./protocol";
 import { ISOLATED } from "./pythons";
 import { serverOptions } from "./settings";
 import { t } from "./strings";
@@ -73,6 +73,14 @@ export class Server {
     const request = { command: `torchwise.${name}`, arguments: [argument] };
     const result: unknown = await this.client.sendRequest(ExecuteCommandRequest.type, request);
     return result as Commands[Name][1];
+  }
+
+  /** Lines count from 1. */
+  async lastMentions(text: string, line: number): Promise<Mention[]> {
+    await this.turn;
+    return (
+      (await this.client?.sendRequest<Mention[]>("torchwise/lastMentions", { text, line })) ?? []
+    );
   }
 
   /** Never fails: a run goes on whether or not the server hears of it. */

@@ -1,8 +1,10 @@
-"""Which Python checks which file, in code-server with a workspace of two folders."""
+"""Interpreters, the example and inline values, in code-server with a workspace of two folders."""
 
+import re
 import shutil
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +64,44 @@ def test_a_notebook_is_checked_with_its_kernel(editor):
     expect_status(editor, "no shape checks", editor.bare)
     editor.open("train.py")
     expect_status(editor, "torch 2.", editor.folder / ".venv")
+
+
+def test_a_global_python_that_was_selected_automatically_gives_way(editor):
+    found = tools.find_python("3.9")
+    editor.open(editor.second / "train.py")
+    (editor.second / ".venv").rename(editor.second.with_name("removed"))
+    editor.api("standIn.findGlobalPython(args[0])", str(found))
+    expect_status(editor, "torch 2.", f"{found} has no torch")
+
+
+def test_the_example_is_a_saved_file_in_the_readers_language(editor):
+    with editor.setting("torchwise.language", "zh"):
+        editor.execute("torchwise.openExample")
+    path = Path(editor.api("return vscode.window.activeTextEditor.document.fileName"))
+    about, _, code = path.read_text("utf-8").partition("\n")
+    assert not about.isascii() and code == tools.EXAMPLE.read_text().partition("\n")[2]
+    editor.reset()
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_other_inline_values_stay_also_when_a_cell_is_debugged(editor, ours):
+    source = """
+        import torch
+        rounds = 7
+        batch = torch.zeros(2, 3)
+        breakpoint()
+        print(batch, rounds)
+    """
+    program = editor.open("paused.py", source)
+    with (
+        editor.setting("debug.inlineValues", "on"),
+        editor.setting("torchwise.debug.inlineTensors", ours),
+    ):
+        kind = "Python Kernel Debug Adapter"
+        editor.launch(program, debug=True, type=kind, console="internalConsole")
+        editor.line("batch: float32[2, 3]" if ours else "batch = tensor(").wait_for()
+        editor.line("print(batch, rounds)").get_by_text(re.compile(r"rounds\s=\s7")).wait_for()
+    editor.reset()
 
 
 def test_the_choice_in_either_extension_is_followed_even_when_too_old_for_the_server(

@@ -82,6 +82,8 @@ async def test_an_automatic_choice_without_torch_gives_way(editor, tmp_path):
     await editor.start(trusted=True, selectedInterpreters=selected(automatic))
     editor.open(editor.root / "train.py")
     assert f"{automatic} has no torch" in (await status_of(editor, own)).message
+    # Doctor is for the Python that would run the file.
+    assert automatic in " ".join((await editor.command("examineInterpreter"))["notes"])
 
 
 async def test_the_users_choice_then_the_setting_then_an_automatic_choice(editor, tmp_path):

@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
 import type { Tensor } from "../protocol";
+import type { Server } from "../server";
 import { isOn } from "../settings";
 import { DEBUG_TYPES, tensorsIn } from "./debuggee";
-import { lastMentions } from "./mentions";
 
 function describe({ name, shape, dtype, device }: Tensor): string {
   return `${name}: ${dtype.replace("torch.", "")}[${shape.join(", ")}] ${device}`;
@@ -15,21 +15,20 @@ const TYPES = [
   "Python Interactive Window Debug Adapter",
 ];
 
-function provider(
-  session: vscode.DebugSession,
-  log: vscode.LogOutputChannel,
-): vscode.InlineValuesProvider {
+function provider(session: vscode.DebugSession, server: Server): vscode.InlineValuesProvider {
   return {
     async provideInlineValues(document, _, { frameId, stoppedLocation }) {
       const tensors = await tensorsIn(session, frameId).catch((error) => {
-        log.debug(`Inline tensors: ${String(error)}`); // the program has usually moved on
+        server.log.debug(`Inline tensors: ${String(error)}`); // the program has usually moved on
         return [];
       });
-      const length = Math.min(stoppedLocation.start.line + 1, document.lineCount);
-      const mentions = lastMentions(Array.from({ length }, (_, n) => document.lineAt(n).text));
+      const mentions = await server.lastMentions(
+        document.getText(),
+        stoppedLocation.start.line + 1,
+      );
       const wanted = vscode.workspace.getConfiguration("debug").get("inlineValues");
-      return [...mentions].flatMap(([name, line]): vscode.InlineValue[] => {
-        const { range } = document.lineAt(line);
+      return mentions.flatMap(({ name, line }): vscode.InlineValue[] => {
+        const { range } = document.lineAt(line - 1);
         const tensor = tensors.find((each) => each.name === name);
         if (tensor) return [new vscode.InlineValueText(range, describe(tensor))];
         // With "on", VS Code would have shown the other variables itself.
@@ -45,14 +44,14 @@ function provider(
  * At a debugger stop, each tensor's shape, dtype and device, at the end of a line that has it.
  * Any provider turns off VS Code's own inline values, so ours is there only while it has work.
  */
-export function showTensorsInline(log: vscode.LogOutputChannel): vscode.Disposable {
+export function showTensorsInline(server: Server): vscode.Disposable {
   let registered: vscode.Disposable | undefined;
   const update = () => {
     const session = vscode.debug.activeDebugSession;
     registered?.dispose();
     registered =
       session && TYPES.includes(session.type) && isOn("debug.inlineTensors")
-        ? vscode.languages.registerInlineValuesProvider("python", provider(session, log))
+        ? vscode.languages.registerInlineValuesProvider("python", provider(session, server))
         : undefined;
   };
   update();

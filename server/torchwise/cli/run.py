@@ -18,6 +18,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from torchwise.catalog import system_error
 from torchwise.cli import output, report_file
 from torchwise.model import Language, Phrase
 from torchwise.runtime.launch import (
@@ -56,7 +57,7 @@ def main(argv: list[str]) -> int:
         narrate = _narrating(folder, is_temporary, report, language)
         return start([python, *_python_options(), *program], environment, narrate)
     except OSError as error:
-        values = {"python": python, "reason": error.strerror or str(error)}
+        values = {"python": python, "reason": system_error(error)}
         return output.fail(Phrase("run.no-start", values), language)
 
 

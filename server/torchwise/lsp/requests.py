@@ -1,9 +1,10 @@
-"""LSP's own requests. Only code actions wait for a dry run, and only for a fix."""
+"""Requests about a text. Only code actions wait for a dry run, and only for a fix."""
 
 from __future__ import annotations
 
 import sys
 from dataclasses import replace
+from typing import Any
 
 from lsprotocol import types
 
@@ -13,6 +14,8 @@ from torchwise.lsp.diagnostics import Squiggle, diagnostic
 from torchwise.lsp.hints import touches
 from torchwise.lsp.session import Session
 from torchwise.model import Phrase
+from torchwise.source import mentions
+from torchwise.source.text import Document
 
 MOST_SQUIGGLES = 20  # when the whole file is selected
 FIX_WAIT_SECONDS = 5
@@ -39,6 +42,12 @@ def code_lenses(session: Session, params: types.CodeLensParams) -> list[types.Co
     view, uri = session.workspace.view(), params.text_document.uri
     found = view.find(uri) if session.workspace.options.code_lens else None
     return session.hints(view).lenses(uri, found[0].path) if found else []
+
+
+def last_mentions(session: Session, params: Any) -> list[dict[str, object]]:
+    """Of the text that is sent along, since a debugger also stops in texts that we do not serve."""
+    found = mentions.last_mentions(Document("", str(params.text)), int(params.line))
+    return [{"name": name, "line": line} for name, line in found.items()]
 
 
 async def code_actions(session: Session, params: types.CodeActionParams) -> list[types.CodeAction]:

@@ -47,6 +47,7 @@ HANDLERS: dict[str, Callable[[Session, Any], Any]] = {
     types.TEXT_DOCUMENT_INLAY_HINT: requests.inlay_hints,
     types.TEXT_DOCUMENT_CODE_LENS: requests.code_lenses,
     types.TEXT_DOCUMENT_CODE_ACTION: requests.code_actions,
+    "torchwise/lastMentions": requests.last_mentions,
     "torchwise/didFocus": documents.did_focus,
     "torchwise/runStarted": commands.run_started,
     "torchwise/runOutput": commands.run_output,

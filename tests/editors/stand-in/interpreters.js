@@ -5,7 +5,6 @@ const vscode = require("vscode");
 
 const [activeChanged, knownChanged] = [new vscode.EventEmitter(), new vscode.EventEmitter()];
 const kernels = new Map(); // by a notebook's path; the Jupyter extension supplies these
-const known = [];
 let selected, globalPython;
 
 const environment = (path) => ({ id: path, path, executable: { uri: vscode.Uri.file(path) } });
@@ -24,7 +23,7 @@ exports.environments = {
     return path ? { id: path, path } : { id: "DEFAULT_PYTHON", path: "python" };
   },
   resolveEnvironment: async ({ path }) => (fs.existsSync(path) ? environment(path) : undefined),
-  known,
+  known: [],
   onDidChangeActiveEnvironmentPath: activeChanged.event,
   onDidChangeEnvironments: knownChanged.event,
 };
@@ -32,10 +31,6 @@ exports.environments = {
 exports.helpers = {
   selectInterpreter: (path) => activeChanged.fire({ path: (selected = path) }),
   findGlobalPython: (path) => activeChanged.fire({ path: (globalPython = path) }),
-  discover(...paths) {
-    known.splice(0, known.length, ...paths.map(environment));
-    knownChanged.fire({ type: "add" });
-  },
   selectKernel(notebook, path) {
     kernels.set(notebook, path);
     activeChanged.fire({ path, resource: vscode.Uri.file(notebook) });
