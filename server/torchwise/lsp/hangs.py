@@ -36,8 +36,9 @@ async def find(session: Session) -> Answer:
         unwatched = [run for run in unwatched if not run.launch.shares_program(launch)]
     notes = []
     for run in sorted(unwatched, key=lambda each: not each.command.scripts):
-        answer.told += _locks_ahead(session, run)
-        if run.cell:
+        if ahead := list(_locks_ahead(session, run)):
+            answer.told += ahead
+        elif run.cell:
             notes.append(Phrase("marks.cell-runs"))
         elif run.command.is_watched or "program" in run.about:
             is_silent = True  # its agent sleeps until torch is imported
