@@ -12,7 +12,13 @@ from torchwise.dryrun.worker.core.codes import Code
 from torchwise.dryrun.worker.core.request import Request
 
 ROOT = Path(torchwise.__file__).parent
-STANDALONE = ("dryrun/worker/**/*.py", "dryrun/boot/*.py", "agent/**/*.py", "doctor/probe.py")
+STANDALONE = (
+    "dryrun/worker/**/*.py",
+    "dryrun/boot/*.py",
+    "agent/**/*.py",
+    "doctor/probe.py",
+    "diagnoses/*.py",
+)
 
 
 def absolute_imports(path):

@@ -22,6 +22,7 @@ FAULT = "\nnn.Linear(2, 1)(torch.rand(3))"
 def buggy(tmp_path_factory):
     copy = tmp_path_factory.mktemp("copy") / "dryrun"
     shutil.copytree(runner.BOOT_SCRIPT.parents[1], copy)
+    shutil.copytree(runner.BOOT_SCRIPT.parents[2] / "diagnoses", copy.parent / "diagnoses")
     (copy / "worker" / "checks" / "bugs.py").write_text(BUGS, "utf-8")
     with pytest.MonkeyPatch.context() as patch, DryRunner(sys.executable) as started:
         patch.setattr(runner, "BOOT_SCRIPT", copy / "boot" / "start.py")

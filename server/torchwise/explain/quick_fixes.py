@@ -5,12 +5,15 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torchwise.check.sharing import is_shared
+from torchwise.diagnoses import recipes
+from torchwise.diagnoses.recipes import Recipe
 from torchwise.explain.workspace import File
 from torchwise.fixes import hole
-from torchwise.model import Edit, Fix, Phrase
+from torchwise.fixes.from_recipes import unsafe_fix
+from torchwise.model import Fix
 from torchwise.rules.kit import argument
 from torchwise.source.outline import Outline
 from torchwise.source.parse import parse
@@ -40,8 +43,13 @@ class _Site:
         ]
         return calls[0] if len(calls) == 1 else None
 
-    def replaced(self, node: ast.AST, code: str, title: str, **values: str) -> Fix:
-        return _fix(title, Edit("replace", self.document.span(node), code), **values)
+    def method(self, name: str) -> ast.Attribute | None:
+        """The `x.name` of that call."""
+        call = self.call(name)
+        return call.func if call and isinstance(call.func, ast.Attribute) else None
+
+    def fix(self, node: ast.AST | None, recipe: Recipe) -> Fix | None:
+        return unsafe_fix(recipe, self.document.span(node)) if node else None
 
 
 def for_failure(code: str, file: File, slots: dict[str, str]) -> tuple[Fix, ...]:
@@ -52,36 +60,27 @@ def for_failure(code: str, file: File, slots: dict[str, str]) -> tuple[Fix, ...]
     return (fix,) if fix else ()
 
 
-def _fix(title: str, edit: Edit, **values: str) -> Fix:
-    return Fix(Phrase(f"explain.fix-{title}", values), safe=False, edits=(edit,))
-
-
 def _argument(call: ast.Call | None, position: int, name: str) -> ast.expr | None:
     return argument(call, name, position) if call else None
 
 
-def _renamed(old: str, new: str) -> Callable[[_Site], Fix | None]:
-    def fixer(site: _Site) -> Fix | None:
-        if not (call := site.call(old)) or not isinstance(call.func, ast.Attribute):
-            return None
-        return _fix("rename", Edit("rename", site.document.span(call.func), name=new), name=new)
-
-    return fixer
+def _stack(site: _Site) -> Fix | None:
+    return site.fix(site.method("cat"), recipes.stack())
 
 
 def _reshape(site: _Site) -> Fix | None:
-    """A write into the copy that `reshape` makes would be lost."""
     call = site.call("view")
-    is_lost = call and is_result_written_to(site.outline, call)
-    return None if is_lost else _renamed("view", "reshape")(site)
+    if not call or is_result_written_to(site.outline, call):
+        return None
+    return site.fix(site.method("view"), recipes.reshape())
 
 
 def _before_numpy(site: _Site) -> Fix | None:
-    if not (call := site.call("numpy")) or not isinstance(call.func, ast.Attribute):
+    if not (method := site.method("numpy")):
         return None
-    tensor = call.func.value
-    calls = "".join(each for each in (".detach()", ".cpu()") if not _ends_with(tensor, each))
-    return site.replaced(tensor, f"$0{calls}", "append", call=calls) if calls else None
+    detach, to_cpu = (not _ends_with(method.value, each) for each in (".detach()", ".cpu()"))
+    recipe = recipes.for_numpy(detach=detach, to_cpu=to_cpu)
+    return site.fix(method.value, recipe) if detach or to_cpu else None
 
 
 def _ends_with(tensor: ast.expr, call: str) -> bool:
@@ -89,12 +88,13 @@ def _ends_with(tensor: ast.expr, call: str) -> bool:
     return bool(re.search(re.escape(call) + r"(?:\.\w+\(\))*$", ast.unparse(tensor)))
 
 
-def _appended(function: str, position: int, name: str, call: str) -> Callable[[_Site], Fix | None]:
-    def fixer(site: _Site) -> Fix | None:
-        given = _argument(site.call(function), position, name)
-        return site.replaced(given, f"$0{call}", "append", call=call) if given else None
+def _indices(site: _Site) -> Fix | None:
+    return site.fix(_argument(site.call(r"\w*[Ee]mb\w*"), 0, "input"), recipes.cast("int64"))
 
-    return fixer
+
+def _lengths(site: _Site) -> Fix | None:
+    lengths = _argument(site.call("pack_padded_sequence"), 1, "lengths")
+    return site.fix(lengths, recipes.lengths_to_cpu())
 
 
 def _scalar_item(site: _Site) -> Fix | None:
@@ -106,31 +106,26 @@ def _scalar_item(site: _Site) -> Fix | None:
                 found[site.document.span(node)] = tensor
     if len(set(map(ast.unparse, found.values()))) != 1:
         return None
-    codes = {span: f"{hole(site.document.span(each))}.item()" for span, each in found.items()}
-    edits = tuple(Edit("replace", span, code) for span, code in codes.items())
-    return Fix(Phrase("explain.fix-item"), safe=False, edits=edits)
+    fixes = [unsafe_fix(recipes.item(hole(site.document.span(x))), at) for at, x in found.items()]
+    return replace(fixes[0], edits=tuple(edit for each in fixes for edit in each.edits))
 
 
 def _map_location(site: _Site) -> Fix | None:
-    if not (call := site.call(r"torch\.(?:jit\.)?load")):
-        return None
-    span = site.document.span(call)
-    return _fix("map-location", Edit("set-argument", span, '"cpu"', "map_location", 1))
+    return site.fix(site.call(r"torch\.(?:jit\.)?load"), recipes.load_on_cpu())
+
+
+def _state_dict(site: _Site) -> ast.expr | None:
+    return _argument(site.call("load_state_dict"), 0, "state_dict")
 
 
 def _nested_entry(site: _Site) -> Fix | None:
-    state = _argument(site.call("load_state_dict"), 0, "state_dict")
-    if not state or not (key := site.slots.get("entry")):
-        return None
-    return site.replaced(state, f'$0["{key}"]', "entry", key=key)
+    key = site.slots.get("entry")
+    return site.fix(_state_dict(site), recipes.take_entry(key)) if key else None
 
 
 def _strip_prefix(site: _Site) -> Fix | None:
-    state = _argument(site.call("load_state_dict"), 0, "state_dict")
-    if not state or not (prefix := site.slots.get("prefix")):
-        return None
-    code = f'{{key.removeprefix("{prefix}"): value for key, value in $0.items()}}'
-    return site.replaced(state, code, "prefix", prefix=prefix)
+    prefix = site.slots.get("prefix")
+    return site.fix(_state_dict(site), recipes.strip_prefix(prefix)) if prefix else None
 
 
 def _in_features(site: _Site) -> Fix | None:
@@ -149,7 +144,7 @@ def _in_features(site: _Site) -> Fix | None:
     ]
     if len(sizes) != 1 or is_shared(site.document.path):
         return None
-    return site.replaced(sizes[0], actual, "in-features", size=actual)
+    return site.fix(sizes[0], recipes.resize("in_features", actual))
 
 
 def _enclosing_class(site: _Site) -> ast.AST:
@@ -171,18 +166,18 @@ def _product(node: ast.expr) -> int:
 def _mean_before_backward(site: _Site) -> Fix | None:
     if not (call := site.call("backward")) or not isinstance(call.func, ast.Attribute) or call.args:
         return None
-    return site.replaced(call.func.value, "$0.mean()", "append", call=".mean()")
+    return site.fix(call.func.value, recipes.mean())
 
 
 _FIXERS: dict[str, Callable[[_Site], Fix | None]] = {
     "backward-non-scalar": _mean_before_backward,
-    "cat-scalars": _renamed("cat", "stack"),
+    "cat-scalars": _stack,
     "checkpoint-device": _map_location,
-    "embedding-index-dtype": _appended(r"\w*[Ee]mb\w*", 0, "input", ".long()"),
+    "embedding-index-dtype": _indices,
     "linear-input-size": _in_features,
     "numpy-from-gpu": _before_numpy,
     "numpy-requires-grad": _before_numpy,
-    "pack-lengths-on-gpu": _appended("pack_padded_sequence", 1, "lengths", ".cpu()"),
+    "pack-lengths-on-gpu": _lengths,
     "scalar-indexed": _scalar_item,
     "state-dict-nested": _nested_entry,
     "state-dict-prefix": _strip_prefix,

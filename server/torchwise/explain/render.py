@@ -11,6 +11,19 @@ from torchwise.catalog import say
 from torchwise.model import Explanation, Language, Phrase
 
 VERSION = 1
+# The titles of fixes in reports of 0.1.0, with today's key and its values made from the old ones.
+_FORMER_TITLES = {
+    "explain.fix-append": ("fix.insert", {"code": "{call}"}),
+    "explain.fix-entry": ("fix.take-entry", {"key": "{key}"}),
+    "explain.fix-in-features": ("fix.set", {"name": "in_features", "value": "{size}"}),
+    "explain.fix-item": ("fix.use-item", {}),
+    "explain.fix-map-location": ("fix.map-location", {}),
+    "explain.fix-prefix": ("fix.strip-prefix", {"prefix": "{prefix}"}),
+    "explain.fix-rename": ("fix.use", {"code": "{name}"}),
+    "run.convert": ("fix.use", {"code": "{name}.{method}()"}),
+    "run.reshape": ("fix.use-reshape", {}),
+    "run.set": ("fix.set", {"name": "{name}", "value": "{value}"}),
+}
 _CODE_SPAN = re.compile(r"(`[^`\n]+`)")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&!|~$]")
 
@@ -40,12 +53,20 @@ def from_json(data: Mapping[str, Any]) -> list[Explanation]:
                 Explanation,
                 item
                 | {"related": [each | {"message": each["phrase"]} for each in item["related"]]}
-                | {"fixes": [each | {"title": each["phrase"]} for each in item["fixes"]]},
+                | {"fixes": [each | {"title": _title(each["phrase"])} for each in item["fixes"]]},
             )
             for item in data["explanations"]
         ]
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError(f"not a list of explanations: {error!r}") from error
+
+
+def _title(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+    if stored["key"] not in _FORMER_TITLES:
+        return stored
+    key, slots = _FORMER_TITLES[stored["key"]]
+    values = {slot: text.format_map(stored["values"]) for slot, text in slots.items()}
+    return {"key": key, "values": values}
 
 
 def markdown(explanation: Explanation, language: Language) -> str:

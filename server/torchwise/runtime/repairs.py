@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-import math
 from collections.abc import Iterator
 
 from torchwise.check.sharing import is_shared
-from torchwise.model import Edit, Fix, Phrase, Span
+from torchwise.diagnoses import layer_sizes, recipes
+from torchwise.fixes.from_recipes import unsafe_fix
+from torchwise.model import Fix, Span
 from torchwise.rules.kit import argument
 from torchwise.runtime import layers
 from torchwise.runtime.flow import Flow, Source
@@ -16,13 +17,6 @@ from torchwise.runtime.record import Crash, Layer, Value
 from torchwise.runtime.scripts import Scripts
 from torchwise.source.writes import is_result_written_to
 
-# For a code: the layer's first parameter, which must equal a dimension of its input.
-SIZES = {
-    "linear-input-size": "in_features",
-    "conv-input-channels": "in_channels",
-    "norm-feature-size": "num_features",
-    "rnn-input-size": "input_size",
-}
 # For a code: which of the layer's arguments has the wrong dtype.
 ARGUMENTS = {"embedding-index-dtype": 0, "loss-target-dtype": 1}
 TAKE_INTEGERS = ("Embedding", "EmbeddingBag", "CrossEntropyLoss", "NLLLoss")
@@ -39,8 +33,8 @@ def repairs(
         return
     if code == "batchnorm-single-sample" and layer.inputs[0].shape[:1] == (1,):
         yield from _drop_last(flow)
-    elif code in SIZES:
-        yield from _resize(layer, SIZES[code], flow, scripts)
+    elif code in layer_sizes.SETTINGS:
+        yield from _resize(layer, layer_sizes.SETTINGS[code], flow, scripts)
     elif tuple(each.value for each in operands) == layer.inputs:
         yield from _convert(layer, code, operands)
 
@@ -50,8 +44,7 @@ def _reshape(running: Source) -> Iterator[Fix]:
         case ast.Call(ast.Attribute(attr="view") as method) as call:
             if is_result_written_to(running.script.outline, call):
                 return  # the write would go into a copy
-            edit = Edit("rename", running.script.span(method), name="reshape")
-            yield Fix(Phrase("run.reshape"), safe=False, edits=(edit,))
+            yield unsafe_fix(recipes.reshape(), running.script.span(method))
 
 
 def _drop_last(flow: Flow) -> Iterator[Fix]:
@@ -60,9 +53,7 @@ def _drop_last(flow: Flow) -> Iterator[Fix]:
         if loader.settings.get("batch_size", 1) > 1:
             made = _loader_calls(source, flow)
             if len(made) == 1 and not loader.settings.get("drop_last"):
-                edit = Edit("set-argument", made.pop(), "True", "drop_last")
-                title = Phrase("run.set", {"name": "drop_last", "value": "True"})
-                yield Fix(title, safe=False, edits=(edit,))
+                yield unsafe_fix(recipes.drop_last(), made.pop())
             return
 
 
@@ -100,8 +91,7 @@ def _resize(layer: Layer, setting: str, flow: Flow, scripts: Scripts) -> Iterato
         or is_shared(span.path)
     ):
         return
-    edit = Edit("set-argument", span, str(size), setting, position=0)
-    yield Fix(Phrase("run.set", {"name": setting, "value": size}), safe=False, edits=(edit,))
+    yield unsafe_fix(recipes.resize(setting, str(size)), source.script.span(written))
 
 
 def _size_received(layer: Layer, setting: str) -> int | None:
@@ -111,7 +101,8 @@ def _size_received(layer: Layer, setting: str) -> int | None:
     if wanted is None or len(shape) < 2 or wanted in shape[1:]:
         return None
     if setting == "in_features":
-        return shape[-1] if len(shape) <= 3 and math.prod(shape[1:]) != wanted else None
+        is_misplaced = layer_sizes.rearrangement(shape, wanted, takes_channels=False)
+        return shape[-1] if len(shape) <= 3 and not is_misplaced else None
     if setting == "in_channels":
         plain = len(shape) == len(settings.get("kernel_size", ())) + 2 and settings["groups"] == 1
         return shape[1] if plain else None
@@ -134,12 +125,10 @@ def _needs_float32(layer: Layer, operand: Operand) -> bool:
 
 def _convert(layer: Layer, code: str, operands: list[Operand]) -> Iterator[Fix]:
     if code == "input-dtype" and _needs_float32(layer, operands[0]):
-        operand, method = operands[0], "float"
+        operand, dtype = operands[0], "float32"
     elif code in ARGUMENTS and ARGUMENTS[code] < len(operands):
         operand = operands[ARGUMENTS[code]]
-        method = "long" if layer.module.type in TAKE_INTEGERS else "float"
+        dtype = "int64" if layer.module.type in TAKE_INTEGERS else "float32"
     else:
         return
-    edit = Edit("replace", operand.source.script.span(operand.source.node), f"$0.{method}()")
-    title = Phrase("run.convert", {"name": operand.name, "method": method})
-    yield Fix(title, safe=False, edits=(edit,))
+    yield unsafe_fix(recipes.cast(dtype), operand.source.script.span(operand.source.node))

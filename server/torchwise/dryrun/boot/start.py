@@ -1,10 +1,11 @@
-"""Starts the worker in the user's interpreter, with nothing else of Torchwise on its path.
+"""Starts the worker in the user's interpreter, where it can import only itself and `diagnoses`.
 
 Old interpreters must get as far as saying that they are too old, so the syntax here is plain.
 """
 
 import gc
 import importlib
+import importlib.machinery
 import importlib.util
 import json
 import os
@@ -25,6 +26,12 @@ def _refusal() -> "tuple[str, str] | None":
     return None
 
 
+def _add_package(name: str, folders: "list[str]") -> None:
+    spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+    spec.submodule_search_locations = folders
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+
+
 def main() -> None:
     # The protocol keeps stdout to itself: whatever a library prints goes to stderr.
     channel = os.fdopen(os.dup(1), "wb")
@@ -40,14 +47,14 @@ def main() -> None:
         channel.write(b"\n")
         channel.flush()
         return
-    folder = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "worker")
-    spec = importlib.util.spec_from_file_location(
-        PACKAGE, os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
-    )
-    assert spec
-    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    _add_package(PACKAGE, [])
+    _add_package(PACKAGE + ".diagnoses", [os.path.join(root, "diagnoses")])
+    _add_package(PACKAGE + ".dryrun", [])
+    _add_package(PACKAGE + ".dryrun.worker", [os.path.join(root, "dryrun", "worker")])
     editable_folders = globals()["EDITABLE_FOLDERS"]  # from isolate.py
-    importlib.import_module(PACKAGE + ".driver.serve").serve(requests, channel, editable_folders)
+    driver = importlib.import_module(PACKAGE + ".dryrun.worker.driver.serve")
+    driver.serve(requests, channel, editable_folders)
 
 
 if __name__ == "__main__":

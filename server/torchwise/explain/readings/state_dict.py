@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from itertools import product
 from typing import NamedTuple
 
+from torchwise.diagnoses import state_dicts
+from torchwise.diagnoses.state_dicts import PARALLEL, listed
 from torchwise.explain.failure import Failure
 from torchwise.explain.lines import normalised
 from torchwise.explain.readings.reading import Reading, integers, phrase
@@ -14,15 +14,8 @@ from torchwise.explain.readings.reading import Reading, integers, phrase
 _SECTION = re.compile(r"(Missing key\(s\)|Unexpected key\(s\)|size mismatch for)", re.IGNORECASE)
 _KEY = re.compile(r"""["']([\w.:/-]{0,300})\\?["']""")
 _SHAPES = re.compile(r" (\S{1,300}): copying a param \D{0,30}\[([\d, ]*)\]\D{0,90}\[([\d, ]*)\]")
-_WRAPPERS = ("module.", "_orig_mod.")
-_PARAMETER = re.compile(r"\.|^(?:weight|bias)|(?:token|embed|embedding|scale)$")
-_WEIGHTS_ENTRY = re.compile(r"state|model|net|weight|params|module|ema|gen|student|^[GD]$", re.I)
-_OTHER_ENTRY = re.compile(
-    r"opt|adam|sgd|sched|scaler|amp|rng|random|arg|conf|hyper|hparam|name|type|loss|epoch", re.I
-)
 _DERIVED = re.compile(r"num_batches_tracked|position_ids|inv_freq|masked_bias|total_(?:ops|params)")
 _HEAD = re.compile(r"fc|head|cl[af]|cls|linear|dense|out|pred|logit|aux|pool|proj|final", re.I)
-_COMPARED = 30  # keys of each list among which a prefix is sought
 _LARGEST_HEAD = 8  # tensors
 
 
@@ -47,47 +40,24 @@ def read(failure: Failure, slots: dict[str, str]) -> Reading | None:
             unexpected += _KEY.findall(text)
     if not missing and not unexpected:
         return _sizes(sizes) if sizes else None
-    return (
-        _cut_blindly(missing, unexpected)
-        or _nested(missing, unexpected)
-        or _prefix(missing, unexpected)
-        or _keys(missing, unexpected, sizes)
-    )
+    cut, saved, built = state_dicts.difference(missing, unexpected)
+    if cut == len(PARALLEL):
+        remedy = phrase("strip-prefix", prefix=PARALLEL)
+        return Reading("state-dict-prefix", (phrase("cut-keys"),), (remedy,), replaces=1)
+    if (likely := state_dicts.likely_weight_entries(missing, unexpected)) is not None:
+        return _nested(unexpected, likely)
+    return _prefix(saved, built) if saved or built else _keys(missing, unexpected, sizes)
 
 
-def _cut_blindly(missing: list[str], unexpected: list[str]) -> Reading | None:
-    """`k[7:]` was applied to keys that did not start with `module.`."""
-    tails = {key[len("module.") :] for key in missing}
-    if not unexpected or not tails >= set(unexpected) or _wrapper_of(missing):
-        return None
-    remedy = phrase("strip-prefix", prefix="module.")
-    return Reading("state-dict-prefix", (phrase("cut-keys"),), (remedy,), replaces=1)
-
-
-def _nested(missing: list[str], unexpected: list[str]) -> Reading | None:
-    if not unexpected:
-        return None
-    # Beside `epoch`, a bare `weight` is an entry of the checkpoint and not a layer's tensor.
-    has_epoch = "epoch" in unexpected and not any("." in key for key in unexpected)
-    if not has_epoch and any(map(_PARAMETER.search, unexpected)):
-        return None
-    weights = [key for key in unexpected if not _OTHER_ENTRY.search(key)]
-    named = [key for key in weights if _WEIGHTS_ENTRY.search(key)]
-    if not named and not missing:
-        return None
-    found = (phrase("entries", keys=_listed(unexpected, 6)),)
-    if not (likely := named or (weights if len(weights) == 1 else [])):
+def _nested(entries: list[str], likely: list[str]) -> Reading:
+    found = (phrase("entries", keys=listed(entries, 6)),)
+    if not likely:
         return Reading("state-dict-nested", found)
     slots = {"entry": likely[0]} if len(likely) == 1 else {}
     return Reading("state-dict-nested", found, (phrase("take-entry", key=likely[0]),), slots)
 
 
-def _prefix(missing: list[str], unexpected: list[str]) -> Reading | None:
-    saved, built = _commonest_prefixes(missing, unexpected)
-    if saved == built:  # a list may be cut short, but a wrapper's name speaks for itself
-        saved, built = _wrapper_of(unexpected), _wrapper_of(missing)
-    if saved == built:
-        return None
+def _prefix(saved: str, built: str) -> Reading:
     if saved and built:
         names = {"saved": saved, "built": built}
         return Reading(
@@ -96,48 +66,25 @@ def _prefix(missing: list[str], unexpected: list[str]) -> Reading | None:
     if saved:
         found, remedy = phrase("extra-prefix", prefix=saved), phrase("strip-prefix", prefix=saved)
         return Reading("state-dict-prefix", (found,), (remedy,), {"prefix": saved}, replaces=1)
-    advice = "load-unwrapped" if built in _WRAPPERS else "load-part"
+    advice = "load-unwrapped" if built in state_dicts.WRAPPERS else "load-part"
     remedy = phrase(advice, prefix=built, part=built.rstrip("."))
     found = phrase("lacking-prefix", prefix=built)
     return Reading("state-dict-prefix", (found,), (remedy,), replaces=1)
 
 
-def _commonest_prefixes(missing: list[str], unexpected: list[str]) -> tuple[str, str]:
-    """The prefixes, in the checkpoint and in the model, without which most keys would agree."""
-    pairs: Counter[tuple[str, str]] = Counter()
-    for saved, built in product(unexpected[:_COMPARED], missing[:_COMPARED]):
-        left, right = saved.split("."), built.split(".")
-        if left[-1] == right[-1]:
-            while left and right and left[-1] == right[-1]:
-                del left[-1], right[-1]
-            pairs["".join(f"{x}." for x in left), "".join(f"{x}." for x in right)] += 1
-    known, wanted = set(unexpected), set(missing)
-
-    def mended(pair: tuple[str, str]) -> int:
-        saved, built = pair
-        return sum(built + key[len(saved) :] in wanted for key in known if key.startswith(saved))
-
-    best = max((pair for pair, _ in pairs.most_common(10)), key=mended, default=("", ""))
-    return best if mended(best) >= 0.7 * min(len(known), len(wanted)) else ("", "")
-
-
-def _wrapper_of(keys: list[str]) -> str:
-    return next((x for x in _WRAPPERS if keys and all(key.startswith(x) for key in keys)), "")
-
-
 def _keys(missing: list[str], unexpected: list[str], sizes: list[_Mismatch]) -> Reading:
     keys = missing + unexpected
     found = tuple(
-        phrase(name, count=len(some), keys=_listed(some, 2))
+        phrase(name, count=len(some), keys=listed(some, 2))
         for name, some in (("missing-keys", missing), ("unexpected-keys", unexpected))
         if some
     )
     if all(map(_DERIVED.search, keys)):
         return Reading("state-dict-keys", found, (phrase("derived-keys"),))
-    layers = {key.removeprefix("module.").partition(".")[0] for key in keys}
+    layers = {key.removeprefix(PARALLEL).partition(".")[0] for key in keys}
     if not sizes and len(keys) <= _LARGEST_HEAD and all(map(_HEAD.search, layers)):
         return Reading(
-            "state-dict-keys", found, (phrase("other-head", layers=_listed(sorted(layers))),)
+            "state-dict-keys", found, (phrase("other-head", layers=listed(sorted(layers))),)
         )
     if unexpected or sizes:
         return Reading("state-dict-keys", (*found, phrase("other-model")))
@@ -163,7 +110,3 @@ def _sizes(sizes: list[_Mismatch]) -> Reading:
     else:
         advice = "saved-inputs"
     return Reading("state-dict-size", (found,), (phrase(advice, key=key, saved=old, built=new),))
-
-
-def _listed(keys: list[str], most: int = 2) -> str:
-    return ", ".join(f"`{key}`" for key in keys[:most]) + (", ..." if len(keys) > most else "")

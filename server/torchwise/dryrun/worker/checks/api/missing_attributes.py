@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from .....diagnoses import recipes
 from ...core import findings, syntax
 from ...core.codes import Code
 from ...core.context import ctx, say
@@ -34,7 +35,7 @@ def _check(holder: Any, name: str) -> None:
         return
     if isinstance(holder, WRAPPERS) and hasattr(holder.module, name):
         cause = modules.info(holder).site, say("api.wrapped-here")
-        unwrapped = advice.replace(say("fix.through-module"), owner, "$0.module")
+        unwrapped = advice.at(owner, recipes.unwrap())
         _report("wrapper-attribute", holder, site, Advice([cause], [unwrapped]))
     elif isinstance(holder, nn.Module):
         _check_module(holder, name, site)

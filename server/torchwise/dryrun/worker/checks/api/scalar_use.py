@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.context import ctx, say
 from ...tensors import describe, origins
@@ -26,7 +27,7 @@ def has_many_elements(tensor: Any, use: str) -> bool:
         findings.error("tensor-truth-value", message, causes=origins.rank_cause(tensor))
         return True
     reason = losses.unreduced_loss(tensor)
-    averaged = advice.replace(say("fix.mean"), ctx.frame.site(ctx.frame.node).receiver, "$0.mean()")
+    averaged = advice.at(ctx.frame.site(ctx.frame.node).receiver, recipes.mean())
     findings.error(
         "item-of-many",
         say("api.item-of-many", shape=shape),

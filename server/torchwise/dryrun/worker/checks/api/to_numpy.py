@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .....diagnoses import recipes
+from .....diagnoses.recipes import Recipe
 from ...core import findings
 from ...core.context import ctx, say
 from ...core.sites import Site
@@ -48,12 +50,12 @@ def check_numpy(tensor: Any, call: Call) -> None:
     holders = (each for each in call.args if any(tensor is item for item in tensors_in(each)))
     appended = None if written else ctx.state(Appended).sites.get(facts)
     on_gpu = facts.device == "cuda"
-    suffix = (".detach()" if tensor.requires_grad else "") + (".cpu()" if on_gpu else "")
+    recipe = recipes.for_numpy(detach=tensor.requires_grad, to_cpu=on_gpu)
     holder = None if written else next(holders, None)
     name = origins.name_of(call, tensor if holder is None else holder)
     fixes = [
-        advice.append(suffix, written or appended, "exact" if call.name == "numpy" else "neutral"),
-        _convert_each(suffix, holder, call),
+        advice.at(written or appended, recipe, "exact" if call.name == "numpy" else "neutral"),
+        _convert_each(recipe, holder, call),
     ]
     is_tracked = tensor.requires_grad and facts.grad_enabled and not facts.grad_guessed
     if is_tracked and torch.is_grad_enabled():
@@ -69,10 +71,11 @@ def check_numpy(tensor: Any, call: Call) -> None:
         findings.error("numpy-from-gpu", message, raises=TypeError, causes=causes, fixes=fixes)
 
 
-def _convert_each(suffix: str, holder: Any, call: Call) -> Fix:
+def _convert_each(recipe: Recipe, holder: Any, call: Call) -> Fix:
     """Where the array is made, for a list that something else needs as it is."""
     if type(holder) not in (list, tuple) or not all(isinstance(x, torch.Tensor) for x in holder):
         return None
+    suffix = recipe.code.removeprefix("$0")
     code = f"[each{suffix} for each in $0]"
     return advice.replace(
         say("fix.convert-each", code=suffix), call.site_of(holder), code, "neutral"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.context import say
 from ...overlays.events import loss_is_no_scalar
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @loss_is_no_scalar.answer
 def report_many(loss: Any, call: Call) -> None:
     reason = losses.unreduced_loss(loss)
-    fixes = [advice.replace(say("fix.mean"), call.site_of(loss), "$0.mean()")]
+    fixes = [advice.at(call.site_of(loss), recipes.mean())]
     if reason and facts_of(loss).name in names.LOSSES:
         setting, _ = reason[0]
         title = say("fix.set", name="reduction", value='"mean"')

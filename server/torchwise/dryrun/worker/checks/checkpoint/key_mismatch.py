@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
+from .....diagnoses import recipes, state_dicts
 from ...core import findings
 from ...core.codes import Code
 from ...core.context import ctx, say
-from ...core.findings import Cause, edit, fix
+from ...core.findings import Cause
 from ...core.sites import Json, Site
 from ...interp import attributes
 from ...interp.events import dict_comprehended
@@ -24,12 +25,6 @@ from . import size_mismatch
 
 if TYPE_CHECKING:
     from ...core.call import Call
-
-
-CONSUME = "${torch.nn.modules.utils:consume_prefix_in_state_dict_if_present}"
-WRAPPED = "module."  # what `DataParallel` and its distributed kin put before each key
-PREFIXES = (WRAPPED, "_orig_mod.", "model.")
-MAX_CUT = 11
 
 
 class Rekeyed:
@@ -56,60 +51,60 @@ class Mismatch:
         self.own = module.state_dict(keep_vars=True)
         needed = (key for key in self.own if not key.endswith("num_batches_tracked"))
         self.missing = [key for key in needed if key not in given]
-        self.extra = [key for key in given if key not in self.own]
+        self.extra = [str(key) for key in given if key not in self.own]
 
     def nested(self) -> Reason | None:
         """The weights are one entry of the checkpoint."""
         for key, entry in self.given.items():
             if isinstance(entry, dict) and self.own.keys() & entry.keys():
-                title = say("fix.take-entry", key=str(key))
                 site = self.call.site_of(self.given) if str(key).isidentifier() else None
-                message = say("checkpoint.nested", key=str(key))
-                return Reason(
-                    "state-dict-nested", message, advice.replace(title, site, f'$0["{key}"]')
-                )
+                mend = advice.at(site, recipes.take_entry(str(key)))
+                return Reason("state-dict-nested", say("checkpoint.nested", key=str(key)), mend)
         return None
 
-    def prefixed_checkpoint(self) -> Reason | None:
-        for prefix in PREFIXES:
-            if all(str(key).startswith(prefix) for key in self.extra):
-                if any(key.removeprefix(prefix) in self.own for key in self.extra):
-                    message = say("checkpoint.prefix", prefix=prefix, key=self.extra[0])
-                    return Reason("state-dict-prefix", message, self._strip(prefix))
-        return None
+    def renamed(self) -> Reason | None:
+        cut, saved, built = state_dicts.difference(self.missing, self.extra)
+        if cut:
+            return self._cut(cut)
+        if saved and not built:
+            return self._prefixed_checkpoint(saved)
+        return self._wrapped_model() if built == state_dicts.PARALLEL and not saved else None
 
-    def _strip(self, prefix: str) -> Fix:
-        title, site = say("fix.strip-prefix", prefix=prefix), self.call.site_of(self.given)
-        if site is not None and isinstance(site.node, (ast.Name, ast.Subscript, ast.Attribute)):
-            code = f'{CONSUME}({site.code}, "{prefix}")'
-            return fix(title, edit("insert-before", self.call.site, code))
-        code = f'{{key.removeprefix("{prefix}"): value for key, value in $0.items()}}'
-        return advice.replace(title, site, code)
-
-    def wrapped_model(self) -> Reason | None:
-        if not self.missing or not set(self.missing) <= {f"{WRAPPED}{key}" for key in self.given}:
+    def _prefixed_checkpoint(self, prefix: str) -> Reason | None:
+        if not all(key.startswith(prefix) for key in self.extra):
             return None
-        site = self.call.site_of(self.module)
-        mend = advice.replace(say("fix.through-module"), site, "$0.module")
-        return Reason(
-            "state-dict-prefix", say("checkpoint.model-prefix", key=self.missing[0]), mend
-        )
+        if not any(key.removeprefix(prefix) in self.own for key in self.extra):
+            return None
+        site = self.call.site_of(self.given)
+        if site is not None and isinstance(site.node, (ast.Name, ast.Subscript, ast.Attribute)):
+            mend = advice.at(self.call.site, recipes.strip_prefix_in_place(prefix, site.code))
+        else:
+            mend = advice.at(site, recipes.strip_prefix(prefix))
+        message = say("checkpoint.prefix", prefix=prefix, key=self.extra[0])
+        return Reason("state-dict-prefix", message, mend)
 
-    def cut_keys(self) -> Reason | None:
-        """`key[7:]` was applied to keys that had no prefix."""
-        for count in range(1, MAX_CUT + 1) if self.missing else ():
-            if {key[count:] for key in self.missing} <= set(self.extra):
-                key, slices = self.missing[0], _key_slices(self.given, count)
-                mend = _remove_prefix(slices[0]) if slices and count == len(WRAPPED) else None
-                message = say("checkpoint.cut", count=count, key=key, left=key[count:])
-                causes = [(each, say("checkpoint.cut-here")) for each in slices]
-                return Reason("state-dict-prefix", message, mend, causes)
-        return None
+    def _wrapped_model(self) -> Reason | None:
+        if not all(key.removeprefix(state_dicts.PARALLEL) in self.given for key in self.missing):
+            return None
+        mend = advice.at(self.call.site_of(self.module), recipes.unwrap())
+        message = say("checkpoint.model-prefix", key=self.missing[0])
+        return Reason("state-dict-prefix", message, mend)
+
+    def _cut(self, count: int) -> Reason | None:
+        if not all(key[count:] in self.given for key in self.missing):
+            return None
+        key, slices = self.missing[0], _key_slices(self.given, count)
+        mend = _remove_prefix(slices[0]) if slices and count == len(state_dicts.PARALLEL) else None
+        message = say("checkpoint.cut", count=count, key=key, left=key[count:])
+        causes = [(each, say("checkpoint.cut-here")) for each in slices]
+        return Reason("state-dict-prefix", message, mend, causes)
 
     def other_model(self) -> Reason:
         key = "checkpoint.missing" if self.missing else "checkpoint.extra"
         key = "checkpoint.both" if self.missing and self.extra else key
-        message = say(key, missing=few(self.missing), extra=few(self.extra))
+        message = say(
+            key, missing=state_dicts.listed(self.missing), extra=state_dicts.listed(self.extra)
+        )
         built = modules.info(self.module).site, say("cause.built-here")
         return Reason("state-dict-keys", message, causes=[built])
 
@@ -120,7 +115,7 @@ def differ(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> bool
     loads_nothing = len(keys.missing) == len(keys.own)
     if not (keys.missing or keys.extra) or not (strict or loads_nothing):
         return False
-    reason = keys.nested() or keys.prefixed_checkpoint() or keys.wrapped_model() or keys.cut_keys()
+    reason = keys.nested() or keys.renamed()
     if reason is None and not strict:
         return True  # the weights of another model, of which any that fit are welcome
     code, message, mend, causes = reason or keys.other_model()
@@ -131,10 +126,6 @@ def differ(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> bool
         message = say("checkpoint.nothing-loaded", reason=message)
         findings.report(code, "warning", message, causes=causes, fixes=[mend])
     return True
-
-
-def few(keys: list[Any]) -> str:
-    return ", ".join(f"`{key}`" for key in keys[:2]) + (", …" if len(keys) > 2 else "")
 
 
 def _key_slices(given: dict[Any, Any], count: int) -> list[Site]:
@@ -149,8 +140,8 @@ def _key_slices(given: dict[Any, Any], count: int) -> list[Site]:
 
 
 def _remove_prefix(key_slice: Site) -> Fix:
-    code = f'{key_slice.at(key_slice.node.value).code}.removeprefix("{WRAPPED}")'
-    return advice.replace(say("fix.strip-prefix", prefix=WRAPPED), key_slice, code)
+    key = key_slice.at(key_slice.node.value).code
+    return advice.at(key_slice, recipes.cut_only_prefix(state_dicts.PARALLEL, key))
 
 
 @before_state_dict_loaded.answer

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from .....diagnoses import recipes, state_dicts
 from ...core import findings
 from ...core.context import ctx, say
 from ...core.sites import Site
@@ -13,7 +14,6 @@ from ...overlays.pytorch import checkpoints
 from ...tensors.facts import tensors_in
 from ..common import advice
 from ..common.advice import Fix
-from . import key_mismatch
 
 
 @item_missing.listen
@@ -28,7 +28,7 @@ def _missing_entry(holder: Any, key: Any) -> None:
     findings.report(
         "checkpoint-key-missing",
         "error",
-        say("checkpoint.no-entry", key=str(key), keys=key_mismatch.few(list(holder))),
+        say("checkpoint.no-entry", key=str(key), keys=state_dicts.listed(list(holder))),
         causes=checkpoints.history(holder)[::-1],
         fixes=[_take_weights(holder, is_weights, site)],
     )
@@ -44,5 +44,5 @@ def _take_weights(checkpoint: dict[Any, Any], is_weights: bool, site: Site) -> F
     ]
     if len(keys) != 1:
         return None
-    title = say("fix.take-entry", key=str(keys[0]))
+    title = advice.title(recipes.take_entry(str(keys[0])))
     return advice.replace(title, site.at(site.node.slice), f'"{keys[0]}"')

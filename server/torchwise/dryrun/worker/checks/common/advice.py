@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, Optional
 
+from .....diagnoses import recipes
+from .....diagnoses.recipes import Recipe
 from ...core.context import say
 from ...core.findings import Cause, edit, fix
 from ...core.sites import Json, Site
@@ -19,6 +21,15 @@ class Advice(NamedTuple):
     fixes: list[Fix]  # best first
 
 
+def title(recipe: Recipe) -> Json:
+    return say(recipe.title, **recipe.values)
+
+
+def at(site: Site | None, recipe: Recipe, claim: str = "") -> Fix:
+    change = edit(recipe.kind, site, recipe.code, name=recipe.name, position=recipe.position)
+    return fix(title(recipe), change, claim=claim)
+
+
 def replace(title: Json, site: Site | None, code: str, claim: str = "") -> Fix:
     """In `code`, `$0` stands for what is there now."""
     return fix(title, edit("replace", site, code), claim=claim)
@@ -29,7 +40,7 @@ def use(code: str, site: Site | None, claim: str = "") -> Fix:
 
 
 def append(suffix: str, site: Site | None, claim: str = "") -> Fix:
-    return replace(say("fix.insert", code=suffix), site, "$0" + suffix, claim)
+    return at(site, recipes.append(suffix), claim)
 
 
 def insert(code: str, side: str, site: Site) -> Fix:
@@ -44,8 +55,7 @@ def rename(site: Site | None, name: str) -> Fix:
 def set_argument(
     call: Site | None, name: str, value: str, position: int | None = None, claim: str = ""
 ) -> Fix:
-    change = edit("set-argument", call, value, name=name, position=position)
-    return fix(say("fix.set", name=name, value=value), change, claim=claim)
+    return at(call, recipes.set_argument(name, value, position), claim)
 
 
 def instantiate(site: Site | None, kind: type) -> Fix:

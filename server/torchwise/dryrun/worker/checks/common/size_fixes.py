@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
+from .....diagnoses import recipes
 from ...core import syntax
 from ...core.call import Call
 from ...core.context import ctx, say
@@ -17,6 +18,7 @@ from ...core.tensor_info import TensorInfo
 from ...core.values import TracedInt, spread
 from ...tensors import names, origins
 from ...tensors.events import layer_built, operation_done
+from . import advice
 from .advice import Fix
 
 if TYPE_CHECKING:
@@ -197,4 +199,4 @@ def for_setting(
     caller = built.caller_arguments.get(getattr(site and site.node, "id", ""))
     if caller is not None and caller != getattr(number, "site", None):
         found += edits(number, caller, size, factors, tied)[-1:]
-    return [fix(say("fix.set", name=setting, value=each["code"]), each) for each in found if each]
+    return [fix(advice.title(recipes.resize(setting, x["code"])), x) for x in found if x]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
+from .....diagnoses import recipes
 from ...core import findings, syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
@@ -136,5 +137,5 @@ def check_lengths(lengths: Any, call: Call) -> None:
             "pack-lengths-on-gpu",
             say("device.lengths", name=origins.name_of(call, lengths)),
             causes=[origins.device_cause(lengths)],
-            fixes=[advice.append(".cpu()", call.site_of(lengths), claim="neutral")],
+            fixes=[advice.at(call.site_of(lengths), recipes.lengths_to_cpu(), "neutral")],
         )

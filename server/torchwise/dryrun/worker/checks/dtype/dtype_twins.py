@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .....diagnoses import recipes
 from ...core import findings, syntax
 from ...core.codes import Code
 from ...core.context import say
@@ -169,12 +170,13 @@ def _report_operand(call: Call, code: Code, operands: list[Any]) -> None:
 
 def _report_bool(call: Call, mask: Any) -> None:
     masks = [call.site_of(each) for each in tensors_in(call.args) if each.dtype is torch.bool]
-    casts = [edit("replace", each, "$0.float()") for each in masks]
+    to_float = recipes.cast("float32")
+    casts = [edit("replace", each, to_float.code) for each in masks]
     findings.error(
         "bool-arithmetic",
         say("dtype.bool", name=origins.name_of(call, mask)),
         causes=origins.dtype_causes(mask),
-        fixes=[_invert(call, mask), fix(say("fix.cast", dtype="float32"), *casts)],
+        fixes=[_invert(call, mask), fix(advice.title(to_float), *casts)],
     )
 
 

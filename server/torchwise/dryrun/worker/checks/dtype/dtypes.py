@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.codes import Code
 from ...core.context import ctx, say
@@ -28,10 +29,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-METHODS = {
-    torch.float32: "float", torch.float64: "double", torch.float16: "half", torch.int64: "long",
-    torch.bfloat16: "bfloat16", torch.bool: "bool",
-}  # fmt: skip
+METHODS = {getattr(torch, dtype): method for dtype, method in recipes.CAST_METHODS.items()}
 NOT_WHOLE = words("rand randn normal sigmoid softmax tanh truediv div uniform random linspace")
 MAX_SOURCES = 300
 
@@ -63,7 +61,7 @@ def _cast_at_source(source: TensorInfo, wanted: Any) -> Json | None:
         return edit("rename", site.callee, name=METHODS[wanted])
     if source.name in ("tensor", "as_tensor", "zeros", "ones", "full", "arange", "empty"):
         return edit("set-argument", site, f"${{torch:{describe.dtype(wanted)}}}", name="dtype")
-    return edit("replace", site, f"$0.{METHODS[wanted]}()")
+    return edit("replace", site, recipes.cast(describe.dtype(wanted)).code)
 
 
 def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
@@ -71,10 +69,11 @@ def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
     has_fractions = tensor.requires_grad or origins.nearest(facts, *NOT_WHOLE, limit=30)
     if wanted not in METHODS or (has_fractions and not wanted.is_floating_point):
         return []  # a cast would only round the mistake away
-    title, code = say("fix.cast", dtype=describe.dtype(wanted)), f"$0.{METHODS[wanted]}()"
-    at_entry = advice.replace(title, modules.entry_site(tensor), code)
-    at_use = advice.replace(title, call.site_of(tensor), code)
-    at_source = fix(title, *(_cast_at_source(each, wanted) for each in _sources(facts)))
+    recipe = recipes.cast(describe.dtype(wanted))
+    at_entry = advice.at(modules.entry_site(tensor), recipe)
+    at_use = advice.at(call.site_of(tensor), recipe)
+    casts = (_cast_at_source(each, wanted) for each in _sources(facts))
+    at_source = fix(advice.title(recipe), *casts)
     # Integers may be needed as they are elsewhere; only the wrong precision is wrong everywhere.
     if tensor.is_floating_point() or tensor.dtype is torch.uint8:
         return [at_source, at_entry, at_use]

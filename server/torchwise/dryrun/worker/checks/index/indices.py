@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .....diagnoses import recipes
 from ...core import findings, syntax
 from ...core.context import say
 from ...core.values import is_int
@@ -100,8 +101,7 @@ def _use_item(call: Call) -> Fix:
     owner = node.value
     if isinstance(owner, ast.Attribute) and owner.attr == "data":
         owner = owner.value
-    code = syntax.as_operand(call.site.at(owner)) + ".item()"
-    return advice.replace(say("fix.use-item"), call.site, code, claim="neutral")
+    return advice.at(call.site, recipes.item(syntax.as_operand(call.site.at(owner))), "neutral")
 
 
 @size_missing.listen

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from .....diagnoses import layer_sizes
 from ...core import findings
 from ...core.context import say
 from ...core.findings import Cause, edit, fix
@@ -85,9 +86,10 @@ def _rearrange(built: Built | None, need: Need, call: Call, tensor: Any, wanted:
     flattening = _flatten(built, call, tensor, wanted) if need.code == "linear-input-size" else []
     if flattening:
         return flattening
-    if rank == 3 and tensor.shape[2 if takes_channels else 1] == wanted:
+    change = layer_sizes.rearrangement(tensor.shape, wanted, takes_channels)
+    if change == "transpose":
         return [advice.replace(say("fix.transpose"), call.site_of(tensor), "$0.transpose(1, 2)")]
-    if takes_channels and rank > 2 and tensor.shape[-1] == wanted:
+    if change == "channels-first":
         batch = [0] if rank == need.ranks[-1] else []
         order = [*batch, rank - 1, *range(len(batch), rank - 1)]
         code = f"$0.permute({', '.join(map(str, order))})"
@@ -105,7 +107,7 @@ def _flatten(built: Built | None, call: Call, tensor: Any, wanted: int) -> list[
         code = "${torch.nn:Sequential}(${torch.nn:Flatten}(), $0)"
         flatten = edit("replace", built.call.site, code)
     size = math.prod(sample)
-    if size == wanted:
+    if layer_sizes.rearrangement(tensor.shape, wanted, False) == "flatten":
         return [fix(say("fix.flatten"), flatten)]
     if built and len(sample) > 2 and any("Conv" in each.name for each in facts.ancestors(8)):
         resized = size_fixes.setting_edits(built, "in_features", size, sample)

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.context import say
 from ...core.dims import Dim
-from ...core.findings import edit, fix
+from ...core.findings import fix
 from ...core.values import is_int, is_unknown, spread
 from ...tensors import describe, origins, shapes
 from ...tensors.facts import facts_of
 from ...tensors.hooks import on_op_error
-from ..common import batch_layout, size_fixes
+from ..common import advice, batch_layout, size_fixes
 from ..common.advice import Fix
 
 if TYPE_CHECKING:
@@ -103,10 +104,9 @@ def _check_strides(call: Call, tensor: Any) -> None:
         is_one_sample = is_int(first_size) and first_size == 1
         if facts.rank_guessed or is_one_sample or (sum(sure) < 2 and tensor.dim() < 3):
             return
-    reshaped = edit("rename", call.site.callee, name=call.name.replace("view", "reshape"))
     findings.error(
         "view-not-contiguous",
         say("shape.not-contiguous", name=origins.name_of(call, tensor)),
         causes=[(facts.strided_by, say("shape.strided-here"))],
-        fixes=[fix(say("fix.use-reshape"), reshaped, claim="neutral")],
+        fixes=[advice.at(call.site.callee, recipes.reshape(call.name), "neutral")],
     )

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import nn
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.codes import Code
 from ...core.context import say
-from ...core.findings import edit, fix
 from ...core.values import is_int
 from ...tensors import describe, names, origins
 from ...tensors.facts import facts_of, tensors_in
@@ -138,5 +138,5 @@ def _report_scalars(call: Call, first: Any) -> None:
         "cat-scalars",
         say("shape.cat-scalars", name=call.callee),
         causes=origins.rank_cause(first),
-        fixes=[fix(say("fix.use-stack"), edit("rename", call.site.callee, name="stack"))],
+        fixes=[advice.at(call.site.callee, recipes.stack())],
     )

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from .....diagnoses import recipes
 from ...core import findings
 from ...core.codes import Code
 from ...core.context import ctx, say
-from ...core.findings import edit, fix
 from ...core.values import first_unknown, is_int
 from ...tensors import describe, dispatch, origins
 from ...tensors.events import operation_done
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import on_op_error
-from ..common import batch_layout
+from ..common import advice, batch_layout
 from ..common.advice import Advice
 
 if TYPE_CHECKING:
@@ -137,8 +137,8 @@ def _last_batch(tensor: Any) -> Advice:
     size = batch.call.get(1, "batch_size", 1) if batch and batch.call else 1
     if batch is None or (is_int(size) and size == 1):
         return Advice(origins.size_causes(tensor, 0), [])
-    dropping = edit("set-argument", batch.site, "True", name="drop_last")
-    return Advice([(batch.site, say("shape.last-batch"))], [fix(say("fix.drop-last"), dropping)])
+    dropping = advice.at(batch.site, recipes.drop_last())
+    return Advice([(batch.site, say("shape.last-batch"))], [dropping])
 
 
 @on_op_error("Conv1d", "Conv2d", "Conv3d", "conv1d", "conv2d", "conv3d")
