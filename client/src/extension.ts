@@ -26,7 +26,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.commands.registerCommand("torchwise.openExample", () => openExample(context)),
     server.onFailure((answer) => panel.offer(answer)),
 
-    captureTerminals(server),
+    captureTerminals(server, context.workspaceState),
     captureNotebooks(server),
     ...captureDebugger(server, panel),
     loadAgentInLaunches(server),

@@ -87,6 +87,7 @@ export interface RunOrigin {
   stderr?: boolean;
   commandLine?: string;
   shell?: string;
+  started?: number;
   cell?: string;
   executionCount?: number;
   file?: string;

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import time
 
 import pytest
 
@@ -198,6 +199,19 @@ async def test_a_crash_under_torchwise_run_is_seen_once(torchless, terminal, mod
     await until_marked(torchless, model, MARK)
     (told,) = (await torchless.command("lastFailure"))["explanations"]
     assert told["count"] == 1 and "\n" not in told["message"] and len(torchless.failures) == 1
+
+
+async def test_a_run_from_before_a_reload_comes_late_and_without_line_ends(
+    torchless, terminal, model
+):
+    await terminal("python b.py 2> log")
+    glued = "epoch 1" + (terminal.folder / "log").read_text().replace("\n", "")
+    about = {"commandLine": "python b.py", "cwd": str(terminal.folder)}
+    torchless.run(glued, started=time.time() - 3600, **about)  # the files are newer than that
+    await torchless.until(lambda: torchless.failures)
+    assert not marked(torchless, model)
+    torchless.run(glued, started=time.time(), **about)
+    await until_marked(torchless, model, MARK)
 
 
 async def test_marks_outlive_a_reload_and_a_crash_during_it_is_found(tmp_path):

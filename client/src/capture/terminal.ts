@@ -6,6 +6,7 @@ import { t } from "../strings";
 import { onRerun } from "./reruns";
 import { Run } from "./run";
 import { runsOurTask } from "./task";
+import { Unfinished } from "./unfinished";
 
 interface Reading {
   terminal: vscode.Terminal;
@@ -54,7 +55,8 @@ async function runAgain(
 }
 
 /** Reads every command, since a shell script, `make` or `ssh` may be what starts Python. */
-export function captureTerminals(server: Server): vscode.Disposable {
+export function captureTerminals(server: Server, storage: vscode.Memento): vscode.Disposable {
+  const unfinished = new Unfinished(storage);
   const readings: Readings = new Map();
 
   return vscode.Disposable.from(
@@ -62,16 +64,20 @@ export function captureTerminals(server: Server): vscode.Disposable {
       const { terminal, execution } = start;
       if (!isOn("capture.terminal") || runsOurTask(terminal)) return;
       const { value, isTrusted } = execution.commandLine;
+      const earlier = isTrusted ? undefined : unfinished.take(value);
       const run = new Run(server, {
         source: "terminal",
         cwd: execution.cwd?.fsPath,
-        commandLine: value,
+        commandLine: earlier?.commandLine ?? value,
+        started: earlier?.started,
         // A line that was only read off the screen must never be run.
         shell: isTrusted ? shellOf(terminal) : undefined,
       });
+      run.write(earlier?.output ?? "");
       onRerun(run.id, (commandLine) => runAgain(readings, start, commandLine));
       // `read` gives only what is written after the call, so it must not wait.
-      readings.set(execution, { terminal, run, finished: forward(execution.read(), run) });
+      const finished = forward(execution.read(), run).then(unfinished.note(value));
+      readings.set(execution, { terminal, run, finished });
     }),
     vscode.window.onDidEndTerminalShellExecution(({ execution, exitCode }) => {
       const reading = readings.get(execution);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from types import UnionType
 from typing import Any
 
 from lsprotocol import types
@@ -20,10 +21,10 @@ from torchwise.lsp.session import Session
 from torchwise.model import Phrase
 
 Argument = Mapping[str, Any]
-_ABOUT: dict[str, type] = {
+_ABOUT: dict[str, type | UnionType] = {
     **dict.fromkeys(("cwd", "program", "arguments", "commandLine", "shell"), str),
     **dict.fromkeys(("cell", "file", "text"), str),
-    **{"line": int, "executionCount": int, "stderr": bool},
+    **{"line": int, "executionCount": int, "stderr": bool, "started": int | float},
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import time
 from collections import deque
@@ -82,7 +83,7 @@ class Runs:
         launch = Launch(
             name,
             source,
-            time.time(),
+            min(about.get("started", math.inf), time.time()),
             (*own, *command.wrappers),
             command.arguments if is_told else None,
             name,
