@@ -190,8 +190,12 @@ def test_models_say_whether_they_were_checked(project):
         Followed()(torch.rand(5, 3))
     """
     followed, lost = project.report(FROM_DISK + source, notes=True).models
-    assert (followed.checked, followed.parameters, followed.layers[0].output) == (True, 8, "[5, 2]")
-    assert not lost.checked and lost.lost.message.values["name"] == "mystery.wrap"
+    assert (followed.followed, followed.parameters, followed.layers[0].output) == (
+        True,
+        8,
+        "[5, 2]",
+    )
+    assert not lost.followed and lost.lost.message.values["name"] == "mystery.wrap"
 
 
 def test_one_unknown_divided_by_another(expect):

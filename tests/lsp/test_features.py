@@ -213,7 +213,7 @@ async def test_a_lens_says_what_checked_each_model(editor, folder):
         return [each.command.title for each in await editor.lenses(uri)]
 
     async def both():
-        return len(found := await titles()) == 2 and "guessed" in found[1]
+        return len(found := await titles()) >= 2 and "Partly checked" in found[1]
 
     await editor.until(both)
     assert (await titles())[0] == "Torchwise: Checked through train.py"

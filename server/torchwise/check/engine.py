@@ -10,8 +10,9 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from torchwise.catalog import system_error
-from torchwise.check import discovery, environments, interpreter, merge
+from torchwise.check import coverage, discovery, environments, interpreter, merge
 from torchwise.check.cache import Cache, disk_folder
+from torchwise.check.coverage import Coverage
 from torchwise.check.inspection import Inspection, Job, inspect_all
 from torchwise.check.interpreter import Interpreter
 from torchwise.check.project import Project, Projects, ancestors, is_within
@@ -42,6 +43,7 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     reports: dict[str, Report] = field(default_factory=dict)  # by entry
+    coverage: list[Coverage] = field(default_factory=list)
     fixed: int = 0
     failed: bool = False  # a named path could not be read, or a file could not be written
     dry_run_failed: bool = False  # torch code went without its dry run
@@ -101,6 +103,8 @@ class Engine:
         for reason in filter(None, reasons):
             _note(result, reason)
 
+        units = {path: each.units for path, each in inspections.items()}
+        result.coverage = coverage.of_files(units, result.reports)
         ruled = (finding for each in inspections.values() for finding in each.findings)
         dry = {
             entry: merge.owned(report.findings, self.projects.of_file(entry))

@@ -28,7 +28,7 @@ def cover(
         (model.span.path, model.name)
         for report in reports.values()
         for model in report.models
-        if model.checked
+        if model.followed
     }
     unchecked = [
         path

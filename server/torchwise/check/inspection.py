@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from torchwise.check import processes
+from torchwise.check import inventory, processes
 from torchwise.check.cache import Cache, digest
 from torchwise.check.discovery import is_notebook
 from torchwise.check.interpreter import Interpreter
@@ -35,6 +35,7 @@ class Inspection:
     partial: Phrase | None = None  # why some statements were skipped
     repaired: str | None = None  # the text without them
     inputs: str = ""
+    units: tuple[inventory.Unit, ...] = ()
 
 
 def inspect(job: Job) -> Inspection:
@@ -51,7 +52,7 @@ def inspect(job: Job) -> Inspection:
         notebook=is_notebook(job.document.path),
     )
     repaired = parsed.text if parsed.text != job.document.text else None
-    return Inspection(tuple(findings), parsed.partial, repaired)
+    return Inspection(tuple(findings), parsed.partial, repaired, units=inventory.units(parsed))
 
 
 def inspect_all(

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from torchwise.check import coverage
+from torchwise.check.coverage import Coverage
+from torchwise.check.inventory import Unit
 from torchwise.dryrun import MemoryNote, ModelNote, Report, TensorNote
 from torchwise.model import Phrase, Span
 
@@ -19,24 +22,7 @@ LAYER_HEADINGS = tuple(
 class SeenModel:
     note: ModelNote
     entry: str
-
-    @property
-    def status(self) -> Phrase:
-        """Which script checked it, or where and why the dry run lost track."""
-        note, script = self.note, os.path.basename(self.entry)
-        if note.lost:
-            span = note.lost.span
-            place = f"{os.path.basename(span.path)}:{span.line}"
-            return Phrase("shown.lost", {"place": place, "reason": note.lost.message})
-        if not note.checked:
-            return Phrase("shown.not-called")
-        if note.guessed_input:
-            return Phrase("shown.guessed", {"input": note.guessed_input})
-        return Phrase("shown.checked", {"script": script})
-
-    @property
-    def rank(self) -> tuple[bool, bool, bool]:
-        return self.note.checked, not self.note.guessed_input, bool(self.note.lost)
+    coverage: Coverage
 
 
 def tensors(reports: Mapping[str, Report], path: str) -> list[TensorNote]:
@@ -51,15 +37,19 @@ def tensors(reports: Mapping[str, Report], path: str) -> list[TensorNote]:
 
 def models(reports: Mapping[str, Report]) -> list[SeenModel]:
     """Each class once, as the entry that followed it furthest saw it."""
-    found: dict[tuple[str, str], SeenModel] = {}
+    found: dict[tuple[str, str], dict[str, ModelNote]] = defaultdict(dict)
+    units: dict[str, list[Unit]] = defaultdict(list)
     for entry, report in reports.items():
         for note in report.models:
-            seen = SeenModel(note, entry)
-            known = found.get(key := (note.span.path, note.name), seen)
-            best = max(known, seen, key=lambda each: each.rank)
-            uses = tuple(dict.fromkeys(known.note.uses + note.uses))
-            found[key] = SeenModel(replace(best.note, uses=uses), best.entry)
-    return sorted(found.values(), key=lambda each: each.note.span)
+            found[note.span.path, note.name][entry] = note
+            units[note.span.path].append(Unit("model", note.name, note.span))
+    seen = []
+    for each in coverage.of_files(units, reports):
+        by_entry = found[each.unit.span.path, each.unit.name]
+        entry = each.entry or next(iter(by_entry))
+        uses = tuple(dict.fromkeys(span for note in by_entry.values() for span in note.uses))
+        seen.append(SeenModel(replace(by_entry[entry], uses=uses), entry, each))
+    return seen
 
 
 def memory(reports: Mapping[str, Report], path: str) -> list[MemoryNote]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from typing import get_args
 
 from torchwise.catalog import say
+from torchwise.check.coverage import STATUSES, Coverage
 from torchwise.check.engine import Result
 from torchwise.check.merge import best_fix
 from torchwise.cli import checking, excerpt, formats, output
-from torchwise.cli.places import with_short_path
+from torchwise.cli.places import place, with_short_path
 from torchwise.cli.progress import Progress
 from torchwise.model import Language, Phrase, Severity
 from torchwise.settings import SettingsError
+
+MAX_COVERAGE_LINES = 6
 
 
 def main(argv: list[str]) -> int:
@@ -53,6 +56,7 @@ def main(argv: list[str]) -> int:
     if result.failed or result.dry_run_failed:
         return output.BAD_CALL
     remaining = any(finding.severity != "hint" for finding in result.findings)
+    remaining |= args.strict and any(each.status == "unchecked" for each in result.coverage)
     return int(remaining or bool(args.diff and result.fixed))
 
 
@@ -71,6 +75,7 @@ def _parser() -> output.Parser:
     add("--select", action="append", metavar="CODES", help="codes, families, `default` or `all`")
     add("--ignore", action="append", default=[], metavar="CODES", help="codes or families")
     add("--no-dry-run", action="store_true", help="only the rules, which need no torch")
+    add("--strict", action="store_true", help="also fail when a model or a loop is unchecked")
     add("--target-torch", metavar="VERSION", help="judge APIs by this version of torch")
     return parser
 
@@ -90,7 +95,7 @@ def _print(result: Result, form: str, language: Language) -> None:
     sys.stdout.flush()
     checking.print_notices(result.notices, language)
     if form == "text":
-        output.write("\n".join(say(line, language) for line in _summary(result)))
+        output.write("\n".join(output.printable(say(line, language)) for line in _summary(result)))
 
 
 def _summary(result: Result) -> Iterator[Phrase]:
@@ -103,8 +108,11 @@ def _summary(result: Result) -> Iterator[Phrase]:
         yield Phrase("cli.found", {"found": reduce(_joined, parts), "files": files})
     elif result.partial:
         yield Phrase("check.clean-in-part", {"files": files})
+    elif any(each.status != "checked" for each in result.coverage):
+        yield Phrase("coverage.clean", {"files": files})
     else:
         yield Phrase("cli.clean", {"files": files})
+    yield from _coverage(result)
     if result.dry_run_failed:
         yield Phrase("check.dry-run-failed")
     safe = sum(bool(best_fix(each, unsafe=False)) for each in result.findings)
@@ -113,6 +121,26 @@ def _summary(result: Result) -> Iterator[Phrase]:
         yield Phrase("cli.fixable", {"count": safe})
     if fixable > safe:
         yield Phrase("cli.fixable-unsafely", {"count": fixable - safe})
+
+
+def _coverage(result: Result) -> Iterator[Phrase]:
+    """The counts, and a line for each place where sizes were lost."""
+    counts = Counter(each.status for each in result.coverage)
+    if counts:
+        yield Phrase("coverage.counts", {status: counts[status] for status in STATUSES})
+    groups: dict[str, list[Coverage]] = defaultdict(list)
+    for each in sorted(result.coverage, key=lambda each: -STATUSES.index(each.status)):
+        if each.status != "checked":
+            groups[repr((each.reason, each.lost_at))].append(each)
+    for first, *others in list(groups.values())[:MAX_COVERAGE_LINES]:
+        is_model = first.unit.kind == "model"
+        name = first.unit.name if is_model else Phrase("coverage.loop")
+        if others:
+            name = Phrase("coverage.and-more", {"name": name, "count": len(others)})
+        here, message = place(first.unit.span, result.snapshot), first.message(result.snapshot)
+        yield Phrase("coverage.entry", {"place": str(here), "name": name, "message": message})
+    if rest := sum(map(len, list(groups.values())[MAX_COVERAGE_LINES:])):
+        yield Phrase("coverage.more", {"count": rest})
 
 
 def _counted(noun: str, count: int) -> Phrase:

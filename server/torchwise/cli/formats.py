@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from torchwise import __version__, catalog
 from torchwise.catalog import say
+from torchwise.check.coverage import Coverage
 from torchwise.check.engine import Result
 from torchwise.cli.output import JSON_VERSION, printable
 from torchwise.cli.places import Place, place, shown_path, with_short_path
@@ -42,10 +43,24 @@ def as_json(result: Result, language: Language) -> Json:
             ],
         }
 
+    def line(span: Span) -> Json:
+        return {k: v for k, v in position(span).items() if k in ("path", "cell", "line")}
+
+    def covered(each: Coverage) -> Json:
+        return {
+            "kind": each.unit.kind,
+            "name": each.unit.name or "<module>",
+            **line(each.unit.span),
+            "status": each.status,
+            "message": say(each.message(result.snapshot), language),
+            "lost_at": each.lost_at and line(each.lost_at),
+        }
+
     return {
         "version": JSON_VERSION,
         "files": result.files,
         "findings": [item(finding) for finding in result.findings],
+        "coverage": [covered(each) for each in result.coverage],
         "fixed": result.fixed,
         "notices": [
             {

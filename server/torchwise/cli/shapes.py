@@ -78,8 +78,9 @@ def _as_json(result: Result, path: str, language: Language) -> dict[str, Any]:
     ]
     models = [
         at(model.note.span)
-        | fields(model.note, "name", "checked", "parameters", "layers")
-        | {"status": say(model.status, language)}
+        | fields(model.note, "name", "parameters", "layers")
+        | {"checked": model.coverage.status == "checked"}
+        | {"status": say(model.coverage.message(result.snapshot), language)}
         for model in _models(result, path)
     ]
     parts = ("peak", "parameters", "gradients", "optimizer", "activations", "batch_size")
@@ -94,7 +95,10 @@ def _blocks(result: Result, path: str, language: Language) -> Iterator[str]:
     for model in _models(result, path):
         note = model.note
         title = f"{place(note.span, snapshot)}: {say(notes.model_headline(note), language)}"
-        lines = [output.printable(title), output.printable(say(model.status, language))]
+        lines = [
+            output.printable(title),
+            output.printable(say(model.coverage.message(result.snapshot), language)),
+        ]
         if note.layers:
             lines.append(_table([notes.LAYER_HEADINGS, *notes.layer_rows(note)], language))
         yield "\n".join(lines)

@@ -50,9 +50,15 @@ class ModelNote:
     uses: tuple[Span, ...]  # variables that were assigned an instance
     layers: tuple[LayerNote, ...]
     parameters: int | None
-    checked: bool  # `forward` was followed to its end
-    guessed_input: str = ""  # the shape it was probed with, when the program gave it none
-    lost: Related | None = None  # where and why the dry run lost track
+    followed: bool  # `forward` gave a tensor, if only for a guessed input
+    ran: bool = False  # a `forward` or `training_step` of its own returned
+    lost: Related | None = None  # where and why it first met a size that is not known
+
+
+@dataclass(frozen=True)
+class TrainingNote:
+    calls: tuple[Span, ...]  # those that led to a backward pass, innermost first
+    lost: Related | None
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ class Report:
     tensors: tuple[TensorNote, ...] = ()
     models: tuple[ModelNote, ...] = ()
     memory: tuple[MemoryNote, ...] = ()
+    training: tuple[TrainingNote, ...] = ()
     cut_short: Phrase | None = None  # why the program was only partly checked
     trace: Trace | None = None
     consulted: tuple[str, ...] = ()  # the files of the other scripts that its fixes were tried on

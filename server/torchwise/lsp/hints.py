@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from lsprotocol import types
 
 from torchwise.catalog import say
-from torchwise.check import notes
+from torchwise.check import coverage, inventory, notes
 from torchwise.dryrun import MemoryNote, TensorNote
 from torchwise.lsp import markup
 from torchwise.lsp.analysis import Analysis
@@ -15,6 +16,8 @@ from torchwise.lsp.buffers import View, same_uri
 from torchwise.lsp.diagnostics import Squiggle
 from torchwise.lsp.tracking import Mover
 from torchwise.model import Language, Phrase, Span
+from torchwise.source.parse import parse
+from torchwise.source.text import Document
 
 MOST_LAYERS = 30
 
@@ -44,10 +47,7 @@ class Hints:
 
     def lenses(self, uri: str, path: str) -> list[types.CodeLens]:
         titled = [(Span(path, 1, 1, 1, 1), reason) for reason in self._shortfalls(path)]
-        for model in notes.models(self._reports):
-            span = self._movers[model.entry].span(model.note.span)
-            if span and span.path == path:
-                titled.append((span, model.status))
+        titled += self._coverage(path)
         return [
             types.CodeLens(
                 found, types.Command(f"Torchwise: {self._said(title).replace('`', '')}", "")
@@ -100,7 +100,8 @@ class Hints:
                 yield span, self._model_text(model)
 
     def _model_text(self, model: notes.SeenModel) -> str:
-        blocks = [self._escaped(notes.model_headline(model.note)), self._escaped(model.status)]
+        status = model.coverage.message(self._view.snapshot)
+        blocks = [self._escaped(notes.model_headline(model.note)), self._escaped(status)]
         if rows := notes.layer_rows(model.note):
             headings = [self._said(each) for each in notes.LAYER_HEADINGS]
             blocks.append(markup.table(headings, rows[:MOST_LAYERS]))
@@ -132,6 +133,17 @@ class Hints:
                     seen.add(span)
                     yield span, note, mover
 
+    def _coverage(self, path: str) -> Iterator[tuple[Span, Phrase]]:
+        """Of the text that the last dry runs saw, so that typing does not make it flicker."""
+        runs = self._analysis.dry_runs.values()
+        texts = next((each.texts for each in runs if path in each.texts), None)
+        if texts is None:
+            return
+        mover = Mover(texts, self._view.snapshot)
+        for each in coverage.of_files({path: _units(texts[path])}, self._reports):
+            if span := mover.span(each.unit.span):
+                yield span, each.message(self._view.snapshot)
+
     def _shortfalls(self, path: str) -> Iterator[Phrase]:
         """Half-typed code is expected to have syntax errors, so those count only once saved."""
         inspected, report = self._analysis.inspected.get(path), self._reports.get(path)
@@ -151,6 +163,11 @@ class Hints:
 
     def _escaped(self, phrase: Phrase) -> str:
         return markup.escaped(self._said(phrase))
+
+
+@lru_cache(maxsize=8)
+def _units(document: Document) -> tuple[inventory.Unit, ...]:
+    return inventory.units(parse(document))
 
 
 def touches(one: Span, other: Span) -> bool:

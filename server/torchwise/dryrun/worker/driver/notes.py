@@ -12,15 +12,16 @@ from torch import nn
 
 from ..checks.common import graph_cuts
 from ..checks.memory.will_it_fit import MemoryNotes
+from ..core.call import Call
 from ..core.context import ctx, say
 from ..core.sites import Json, Site
 from ..core.tensor_info import TensorInfo
-from ..core.values import first_unknown, is_unknown
+from ..core.values import first_unknown
 from ..interp.events import value_loaded, value_stored
 from ..tensors import describe, modules
 from ..tensors.events import module_returned
 from ..tensors.facts import CONFUSED, facts_of, tensors_in
-from . import probes
+from . import coverage, probes
 
 MAX_SHAPES = 3
 MAX_LAYERS = 60
@@ -33,9 +34,7 @@ class Seen:
         self.tensors: dict[Site, list[TensorInfo]] = {}
         self.outputs: dict[int, str] = {}  # of each module
         self.uses: dict[type, dict[Site, None]] = {}
-        self.followed: dict[type, Any] = {}  # an instance whose `forward` gave a tensor
-        self.lost: dict[type, Any] = {}
-        self.guessed: dict[type, str] = {}
+        self.followed: dict[type, nn.Module] = {}  # an instance whose `forward` gave a tensor
         self.origins: dict[tuple[TensorInfo, Any], TensorInfo] = {}
 
 
@@ -54,21 +53,12 @@ def _note_value(site: Site, value: Any, holder: object) -> None:
 
 
 @module_returned.listen
-def _note_output(module: Any, call: Any, result: Any) -> None:
+def _note_output(module: nn.Module, call: Call, result: object) -> None:
     seen, outputs = ctx.state(Seen), tensors_in(result)
     if ctx.request.notes and outputs and id(module) not in seen.outputs:
         seen.outputs[id(module)] = ", ".join(map(describe.shape, outputs[:3]))
-    if modules.is_interpreted(module):
-        hidden = first_unknown(result)
-        if hidden is not None and not outputs:
-            seen.lost.setdefault(
-                type(module), (hidden.why or (call.site, say("lost.result")), module)
-            )
-        elif type(module) not in seen.followed:
-            seen.followed[type(module)] = module
-            given: Any = next(iter(call.given), None)
-            if is_unknown(given) and isinstance(given.binding, torch.Tensor):
-                seen.guessed[type(module)] = describe.shape(given.binding)
+    if modules.is_interpreted(module) and (outputs or first_unknown(result) is None):
+        seen.followed.setdefault(type(module), module)
 
 
 def _related(site: Site | None, message: Json) -> list[Json]:
@@ -160,22 +150,23 @@ def _layers(module: Any, seen: Seen) -> list[Json]:
 
 def _model_note(kind: type, site: Site, seen: Seen) -> Json:
     heirs = [each for each in seen.followed if issubclass(each, kind)]
-    instance = seen.followed.get(kind, seen.followed[heirs[0]] if heirs else None)
-    lost = None
-    if instance is None and kind in seen.lost:
-        (place, why), instance = seen.lost[kind]
-        lost = (_related(place, why) or _related(site, why))[0]
-    detailed = ctx.request.notes and instance is not None
+    forward = coverage.of_model(kind)
+    instance = forward.model if forward else seen.followed[heirs[0]] if heirs else None
+    detailed = instance if ctx.request.notes else None
     return {
         "span": site.headline.span,
         "name": kind.__name__,
         "uses": [each.span for each in seen.uses.get(kind, ())],
-        "layers": _layers(instance, seen) if detailed else [],
-        "parameters": _count(instance) if detailed else None,
-        "checked": bool(heirs),
-        "guessed_input": seen.guessed.get(kind, ""),
-        "lost": lost,
+        "layers": [] if detailed is None else _layers(detailed, seen),
+        "parameters": None if detailed is None else _count(detailed),
+        "followed": bool(heirs),
+        "ran": forward is not None,
+        "lost": forward and forward.lost and forward.lost.as_json(),
     }
+
+
+def _rank(note: Json) -> tuple[bool, bool, bool]:
+    return note["ran"], not note["lost"], note["followed"]
 
 
 class Gathered:
@@ -185,6 +176,7 @@ class Gathered:
         self._tensors: dict[Site, Json] = {}
         self._models: dict[Site, Json] = {}
         self._memory: dict[Site, Json] = {}
+        self._training: list[Json] = []
 
     def add_pass(self) -> None:
         seen = ctx.state(Seen)
@@ -193,12 +185,13 @@ class Gathered:
                 self._tensors[site] = _tensor_note(site, found)
         for kind, site in probes.own_models().items():
             earlier = self._models.get(site)
-            if earlier is None or not earlier["checked"]:
+            if earlier is None or not all(_rank(earlier)):
                 note = _model_note(kind, site, seen)
-                if earlier is None or note["checked"] or not earlier["lost"]:
-                    self._models[site] = note
+                self._models[site] = max(earlier or note, note, key=_rank)
+        self._training += [each for each in coverage.of_training() if each not in self._training]
         self._memory = {**ctx.state(MemoryNotes).by_call, **self._memory}
 
     def as_json(self) -> Json:
         parts: Json = {"tensors": self._tensors, "models": self._models, "memory": self._memory}
-        return {name: list(notes.values()) for name, notes in parts.items()}
+        listed = {name: list(notes.values()) for name, notes in parts.items()}
+        return {**listed, "training": self._training}
