@@ -14,6 +14,7 @@ from .dims import Dim, SampledShape, Shape
 from .sites import Site
 from .values import Unknown
 
+Bounds = tuple[Any, Any]  # the least and the greatest value, of the tensor's own kind
 NO_SIZES = SampledShape(())
 
 
@@ -41,11 +42,11 @@ class Known(TypedDict, total=False):
     site: Site | None
     name: str
     call: Call | None
-    layer: Any
+    layer: object
     parents: tuple[TensorInfo, ...]
     device: str | None
-    value: Any
-    bounds: tuple[Any, Any] | None
+    value: object
+    bounds: Bounds | None
     requires_grad: bool
     grad_enabled: bool
     rank_guessed: bool
@@ -77,9 +78,9 @@ class TensorInfo:
     strided_by: Site | None = None  # the call that made it non-contiguous
     flipped_by: Site | None = None  # for an array: the call that gave it a negative stride
     value: Any = None  # its data, as a real CPU tensor, while `stamp` holds
-    bounds: tuple[Any, Any] | None = None  # the least and the greatest value, likewise
+    bounds: Bounds | None = None  # likewise
     stamp: int = 0
-    stored: tuple[Site, Any] | None = None  # where it was put on a module as a plain attribute
+    stored: tuple[Site, object] | None = None  # where it was put on a module as a plain attribute
     discarded: TensorInfo | None = None  # a converted copy that the program threw away
     sampled: SampledShape = NO_SIZES  # all known, unless given
     memory: Memory = field(default_factory=Memory)
@@ -142,7 +143,7 @@ class TensorInfo:
         return self.value if self.is_fresh else None
 
     @property
-    def known_bounds(self) -> tuple[Any, Any] | None:
+    def known_bounds(self) -> Bounds | None:
         value = self.known_value
         if value is not None and 0 not in self.shape and "complex" not in str(self.dtype):
             return value.min().item(), value.max().item()

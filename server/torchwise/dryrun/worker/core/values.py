@@ -163,6 +163,11 @@ def is_int(value: object) -> TypeGuard[int]:
     return type(value) is int or type(value) is TracedInt
 
 
+def is_plain_sequence(value: object) -> TypeGuard[list[object] | tuple[object, ...]]:
+    """Of no subclass, so that its type can make another from items."""
+    return type(value) is list or type(value) is tuple
+
+
 def spread(args: Sequence[Any]) -> Sequence[Any]:
     """The sizes of `view(2, 3)` and of `view((2, 3))` alike."""
     return args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import Overlay, words
 from ..core.tensor_info import Known, TensorInfo
-from ..core.values import Unknown, first_unknown, is_unknown, resolve, traced_int
+from ..core.values import Unknown, first_unknown, is_plain_sequence, is_unknown, resolve, traced_int
 from ..interp import natives
 from . import arrays, scalars, shapes
 from .events import before_to_numpy
@@ -49,7 +50,7 @@ class _Inputs:
         self.args = [self._convert(each) for each in call.args]
         self.kwargs = {name: self._convert(each) for name, each in call.kwargs.items()}
 
-    def _convert(self, value: Any) -> Any:
+    def _convert(self, value: object) -> object:
         value = resolve(value)
         if isinstance(value, torch.Tensor):
             if ctx.call.name in CONVERTING:
@@ -72,7 +73,7 @@ class _Inputs:
             raise _Hidden
         return arrays.for_numpy(value)
 
-    def _array(self, array: arrays.Array) -> Any:
+    def _array(self, array: arrays.Array) -> object:
         is_known = array.facts.known_value is not None
         self.parents.append(array.facts)
         self.known &= is_known
@@ -80,7 +81,7 @@ class _Inputs:
             raise _Hidden
         return arrays.for_numpy(array)
 
-    def _number(self, number: Unknown) -> Any:
+    def _number(self, number: Unknown) -> object:
         self.parents += filter(None, [number.source])
         if not self._takes_numbers or number.kind not in STAND_IN_NUMBERS:
             raise _Hidden
@@ -88,7 +89,7 @@ class _Inputs:
         return STAND_IN_NUMBERS[number.kind]
 
 
-def compute(call: Call, function: Any, takes_numbers: bool = False) -> Any:
+def compute(call: Call, function: Callable[..., Any], takes_numbers: bool = False) -> object:
     """Really calls a NumPy function whose result's shape does not depend on the data.
 
     With `takes_numbers` it does not depend on the numbers among the arguments either.
@@ -112,7 +113,7 @@ def compute(call: Call, function: Any, takes_numbers: bool = False) -> Any:
         return frames.fail(error) if call.name == "getitem" else Unknown()
 
 
-def _in_miniature(call: Call, function: Any, inputs: _Inputs) -> Any:
+def _in_miniature(call: Call, function: Callable[..., Any], inputs: _Inputs) -> object:
     """An elementwise operation needs only one element of each operand to tell its dtype."""
     np = arrays.np
     is_operator = call.function is function
@@ -132,9 +133,9 @@ def _in_miniature(call: Call, function: Any, inputs: _Inputs) -> Any:
     return result
 
 
-def _wrapped(result: Any, inputs: _Inputs, name: str) -> Any:
+def _wrapped(result: object, inputs: _Inputs, name: str) -> object:
     np = arrays.np
-    if type(result) in (list, tuple):
+    if is_plain_sequence(result):
         return type(result)(_wrapped(each, inputs, name) for each in result)
     if not isinstance(result, (np.ndarray, np.generic)) or result.dtype.kind not in "biuf":
         return result if inputs.known and isinstance(result, (int, float, np.dtype)) else Unknown()
@@ -146,13 +147,13 @@ def _wrapped(result: Any, inputs: _Inputs, name: str) -> Any:
         array.facts.bounds = inputs.parents[0].known_bounds
     if name in arrays.REARRANGING and inputs.parents:
         key = inputs.args[1] if name == "getitem" else ()
-        _note_view(array.facts, inputs.parents[0], key)
+        _note_view(array.facts, inputs.parents[0], key if isinstance(key, tuple) else (key,))
     if name == "astype" or "dtype" in inputs.kwargs:
         array.facts.dtype_guessed = False
     return array
 
 
-def _note_view(view: TensorInfo, base: TensorInfo, key: tuple[Any, ...]) -> None:
+def _note_view(view: TensorInfo, base: TensorInfo, key: tuple[object, ...]) -> None:
     """A view shares its base's memory, and may run through it backwards."""
     view.memory, view.stamp = base.memory, len(base.memory.writes)
     steps_back = any(type(part) is slice and (part.step or 1) < 0 for part in key)

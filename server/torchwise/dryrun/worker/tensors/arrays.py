@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import Overlay, words
-from ..core.tensor_info import TensorInfo
+from ..core.tensor_info import Bounds, TensorInfo
 from ..core.values import MISSING, Unknown, is_int, is_unknown, traced_int
 from . import array_calls, creation, scalars
 from .facts import ATTRIBUTE, facts_of
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
 
 try:
     import numpy as np
@@ -38,7 +42,9 @@ IN_PLACE_METHODS = words("sort fill put itemset")
 class Array:
     """Without known data, `data` is one element repeated by strides of zero."""
 
-    def __init__(self, data: Any, known: bool, name: str, parents: Any = ()) -> None:
+    def __init__(
+        self, data: NDArray, known: bool, name: str, parents: Sequence[TensorInfo] = ()
+    ) -> None:
         known = known and data.size <= KNOWN_ELEMENTS
         self.data = data if known else np.broadcast_to(np.ones((), data.dtype), data.shape)
         self.shape = tuple(data.shape)
@@ -57,11 +63,13 @@ class Array:
         return Array(self.data.copy() if is_known else self.data, is_known, "copy", [self.facts])
 
 
-def blank(shape: Any, dtype: Any, name: str, parents: Any = ()) -> Array:
+def blank(
+    shape: Sequence[int], dtype: DTypeLike, name: str, parents: Sequence[TensorInfo] = ()
+) -> Array:
     return Array(np.broadcast_to(np.ones((), dtype), shape), False, name, parents)
 
 
-def torch_dtype(dtype: Any) -> Any:
+def torch_dtype(dtype: object) -> torch.dtype | None:
     """None for what torch has no dtype for."""
     if isinstance(dtype, torch.dtype) or dtype is None or is_unknown(dtype) or np is None:
         return dtype if isinstance(dtype, torch.dtype) else None
@@ -72,7 +80,7 @@ def torch_dtype(dtype: Any) -> Any:
     return found if isinstance(found, torch.dtype) else None
 
 
-def from_tensor(tensor: Any) -> Any:
+def from_tensor(tensor: torch.Tensor) -> Array | Unknown:
     facts, source = facts_of(tensor), scalars.left_torch(tensor, "numpy")
     dtype = getattr(np, str(tensor.dtype).replace("torch.", "").replace("bool", "bool_"), None)
     if dtype is None or not facts.is_certain:
@@ -84,13 +92,13 @@ def from_tensor(tensor: Any) -> Any:
     return array
 
 
-def as_operand(array: Array) -> Any:
+def as_operand(array: Array) -> object:
     if not array.shape:
         return scalars.item(array)
     return creation.from_data(array, None, "cpu", "from_numpy")
 
 
-def for_numpy(value: Any) -> Any:
+def for_numpy(value: object) -> object:
     if isinstance(value, Array):
         return value.data if value.shape else value.data[()]
     if isinstance(value, Overlay) and value.name in np.sctypeDict:
@@ -111,7 +119,7 @@ def forget_shape(array: Array) -> None:
     array.facts.rank_guessed = True
 
 
-def operate(call: Call, in_place: bool) -> Any:
+def operate(call: Call, in_place: bool) -> object:
     result = array_calls.compute(call, call.function, takes_numbers=True)
     target = call.args[0]
     if not (in_place and isinstance(target, Array) and target.shape):
@@ -120,7 +128,7 @@ def operate(call: Call, in_place: bool) -> Any:
     return target
 
 
-def get_item(call: Call) -> Any:
+def get_item(call: Call) -> object:
     array, key = call.args
     parts = []
     for part in key if isinstance(key, tuple) else (key,):
@@ -141,18 +149,18 @@ def get_item(call: Call) -> Any:
     return array_calls.compute(call, lambda data, index: data[index])
 
 
-def _without_values(array: Array, bounds: Any = None) -> Array:
+def _without_values(array: Array, bounds: Bounds | None = None) -> Array:
     """For a pick by an unknown index, in whose place any index will do."""
     blurred = Array(array.data, False, "getitem", [array.facts])
     blurred.facts.bounds = bounds
     return blurred
 
 
-def set_item(array: Array, key: Any, value: Any) -> None:
+def set_item(array: Array, key: object, value: object) -> None:
     forget_values(array)
 
 
-def attribute(array: Array, name: str) -> Any:
+def attribute(array: Array, name: str) -> object:
     if name == "resize":
         forget_shape(array)
     if array.facts.rank_guessed and name in ("shape", "ndim", "size"):
@@ -179,8 +187,8 @@ def attribute(array: Array, name: str) -> Any:
     return Unknown(source=array.facts)
 
 
-def _call_method(call: Call) -> Any:
-    def on_data(data: Any, *args: Any, **kwargs: Any) -> Any:
+def _call_method(call: Call) -> object:
+    def on_data(data: NDArray, *args: object, **kwargs: object) -> object:
         return getattr(np.asarray(data), call.name)(*args, **kwargs)
 
     return array_calls.compute(call, on_data)

@@ -6,22 +6,20 @@ They must be reached, not merely possible: a finding about an index rests on the
 from __future__ import annotations
 
 import operator
-from typing import Any, Optional
 
 import torch
 
 from ..core.call import Call
-from ..core.tensor_info import TensorInfo
+from ..core.tensor_info import Bounds, TensorInfo
 from ..core.values import is_int
 from . import names
 from .facts import tensors_in
 
-Bounds = Optional[tuple[Any, Any]]
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 PICKING = ("getitem", "chunk", "split", "unbind")
 
 
-def of_result(call: Call, parents: list[TensorInfo], has_made_up_values: bool) -> Bounds:
+def of_result(call: Call, parents: list[TensorInfo], has_made_up_values: bool) -> Bounds | None:
     name, args = call.name, call.args
     if name in ("randint", "arange", "randperm"):
         # A plain int has replaced an unknown limit: the program's own are `TracedInt`.
@@ -36,7 +34,7 @@ def of_result(call: Call, parents: list[TensorInfo], has_made_up_values: bool) -
     return _shifted(call, inherited) if name in ARITHMETIC and not has_made_up_values else None
 
 
-def _of_range(call: Call) -> Bounds:
+def _of_range(call: Call) -> Bounds | None:
     if call.name == "arange" and (len(call.args) > 2 or "step" in call.kwargs):
         return None
     limits = [each for each in call.args[:2] if not isinstance(each, (list, tuple))]
@@ -46,7 +44,7 @@ def _of_range(call: Call) -> Bounds:
     return (limits[0] if len(limits) > 1 else 0), limits[-1] - 1
 
 
-def _inherited(name: str, parents: list[TensorInfo]) -> Bounds:
+def _inherited(name: str, parents: list[TensorInfo]) -> Bounds | None:
     known = {each.known_bounds for each in (parents[:1] if name == "getitem" else parents)}
     if len(known) != 1 or None in known:
         return None  # of parts that differ, a later slice may take any one
@@ -55,7 +53,7 @@ def _inherited(name: str, parents: list[TensorInfo]) -> Bounds:
     return known.pop()
 
 
-def _shifted(call: Call, bounds: tuple[Any, Any]) -> Bounds:
+def _shifted(call: Call, bounds: Bounds) -> Bounds | None:
     """After arithmetic with one whole number."""
     if len(call.args) != 2 or sum(map(is_int, call.args)) != 1:
         return None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 import torch
 from torch import nn
@@ -26,7 +25,7 @@ PREFIXES = {
 }
 
 
-def dropped(layer: Any, call: Call) -> list[Any]:
+def dropped(layer: nn.Module | None, call: Call) -> list[torch.Tensor]:
     """See `multi_head_attention_forward`: it needs the mask only for padding, or for weights."""
     if not isinstance(layer, LAYERS):
         return []
@@ -46,7 +45,7 @@ def dropped(layer: Any, call: Call) -> list[Any]:
     return found
 
 
-def _may_be_causal(mask: Any) -> bool:
+def _may_be_causal(mask: torch.Tensor) -> bool:
     value = facts_of(mask).known_value
     if value is None or mask.dim() != 2:
         return mask.dim() == 2

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from typing import Any
 
 import torch
 from torch import nn
@@ -22,7 +21,7 @@ TAKE_A_KEY = ("add_module", "register_module", "__setitem__", "insert")
 
 
 @method(nn.Sequential, "forward")
-def _sequence(full: Call) -> Any:
+def _sequence(full: Call) -> object:
     container, call = full.args[0], full.without_receiver()
     if len(call.args) + len(call.kwargs) != 1:
         return Unknown()
@@ -47,7 +46,7 @@ def _sequence(full: Call) -> Any:
 @method(nn.ModuleDict, "__init__ update __setitem__")
 @method(nn.ParameterList, "__init__ extend append")
 @method(nn.Module, "add_module register_module")
-def _fill(call: Call) -> Any:
+def _fill(call: Call) -> object:
     container = call.args[0]
     args, has_gaps = _members(call)
     if call.name == "__init__":
@@ -64,7 +63,7 @@ def _fill(call: Call) -> Any:
     return result
 
 
-def _members(call: Call) -> tuple[list[Any], bool]:
+def _members(call: Call) -> tuple[list[object], bool]:
     """The arguments as real torch can take them, and whether members or keys are missing."""
     container, *args = *call.given, *call.open_args
     if not args:
@@ -86,5 +85,5 @@ def _members(call: Call) -> tuple[list[Any], bool]:
     return [_as_layer(each) for each in args], False
 
 
-def _as_layer(value: Any) -> Any:
+def _as_layer(value: object) -> object:
     return modules.UnknownModule(value) if is_unknown(value) else value

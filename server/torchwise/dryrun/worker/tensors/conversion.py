@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Union
 
 import torch
 
@@ -16,6 +16,7 @@ from . import arrays, creation, devices, ops, scalars, shapes
 from .events import before_to_numpy, may_set_requires_grad
 from .facts import attach, facts_of
 
+Dtype = Union[torch.dtype, Unknown, None]  # that a call asks for, if it does
 CASTS = {
     "float": torch.float32, "double": torch.float64, "half": torch.float16, "long": torch.int64,
     "int": torch.int32, "short": torch.int16, "byte": torch.uint8, "char": torch.int8,
@@ -24,7 +25,7 @@ CASTS = {
 MOVES = "to cuda cpu type type_as " + " ".join(CASTS)
 
 
-def destination(call: Call) -> tuple[Any, Any]:
+def destination(call: Call) -> tuple[Dtype, Any]:
     """The dtype and the device that a move asks for. None and `MISSING` mean no change."""
     if call.name in CASTS:
         return CASTS[call.name], MISSING
@@ -53,7 +54,7 @@ def destination(call: Call) -> tuple[Any, Any]:
     return dtype, device
 
 
-def convert(call: Call, tensor: Any, dtype: Any, device: Any) -> Any:
+def convert(call: Call, tensor: torch.Tensor, dtype: Dtype, device: Any) -> torch.Tensor:
     facts = facts_of(tensor)
     device = facts.device if device is MISSING else device
     wanted = dtype if isinstance(dtype, torch.dtype) else tensor.dtype
@@ -77,7 +78,7 @@ def convert(call: Call, tensor: Any, dtype: Any, device: Any) -> Any:
 
 
 @method(torch.Tensor, MOVES)
-def _move(call: Call) -> Any:
+def _move(call: Call) -> object:
     if call.name == "type" and len(call.args) == 1 and not call.kwargs:
         return Unknown("str")
     if call.hides_arguments:
@@ -86,29 +87,29 @@ def _move(call: Call) -> Any:
 
 
 @method(torch.Tensor, "pin_memory share_memory_ to_dense coalesce")
-def _same(call: Call) -> Any:
+def _same(call: Call) -> object:
     return call.args[0]
 
 
 @method(torch.Tensor, "item")
-def _item(call: Call) -> Any:
+def _item(call: Call) -> object:
     return scalars.item(call.args[0])
 
 
 @method(torch.Tensor, "tolist")
-def _to_list(call: Call) -> Any:
+def _to_list(call: Call) -> object:
     return scalars.to_list(call.args[0])
 
 
 @method(torch.Tensor, "numpy")
-def _numpy(call: Call) -> Any:
+def _numpy(call: Call) -> object:
     if call.get(None, "force", False) is False:
         before_to_numpy.ask(call.args[0], call)
     return arrays.from_tensor(call.args[0])
 
 
 @method(torch.Tensor, "size")
-def _size(call: Call) -> Any:
+def _size(call: Call) -> object:
     dim = call.get(1, "dim")
     if dim is None:
         return shapes.shape_of(call.args[0])
@@ -116,47 +117,47 @@ def _size(call: Call) -> Any:
 
 
 @method(torch.Tensor, "dim ndimension")
-def rank(call: Call) -> Any:
+def rank(call: Call) -> object:
     return rank_of(call.args[0])
 
 
-def rank_of(tensor: Any) -> Any:
+def rank_of(tensor: torch.Tensor) -> int | Unknown:
     count = len(tensor.shape)
     return Dim.between(count, count + 1).as_value() if facts_of(tensor).rank_guessed else count
 
 
 @overlay("torch.numel")
 @method(torch.Tensor, "numel nelement")
-def _count(call: Call) -> Any:
+def _count(call: Call) -> object:
     tensor = call.args[0]
     return shapes.shape_of(tensor).numel() if isinstance(tensor, torch.Tensor) else Unknown("int")
 
 
 @method(torch.Tensor, "__len__")
-def _length(call: Call) -> Any:
+def _length(call: Call) -> object:
     return shapes.length(call.args[0])
 
 
 @overlay("torch.equal", "torch.allclose", "torch.is_nonzero")
 @method(torch.Tensor, "equal allclose is_contiguous is_nonzero is_pinned is_shared")
-def _depends_on_data(call: Call) -> Any:
+def _depends_on_data(call: Call) -> object:
     return Unknown("bool")
 
 
 @method(torch.Tensor, "get_device stride storage_offset register_hook retain_grad record_stream")
-def _not_kept(call: Call) -> Any:
+def _not_kept(call: Call) -> object:
     if call.name == "retain_grad":
         ctx.mark_escaped(call.args[0])
     return Unknown()
 
 
 @method(torch.Tensor, "requires_grad_")
-def _requires_grad(call: Call) -> Any:
+def _requires_grad(call: Call) -> object:
     set_requires_grad(call.args[0], call.get(1, "requires_grad", True))
     return call.args[0]
 
 
-def set_requires_grad(tensor: Any, wanted: Any) -> None:
+def set_requires_grad(tensor: torch.Tensor, wanted: object) -> None:
     before = facts_of(tensor)
     if is_unknown(wanted) or isinstance(wanted, torch.Tensor):
         before.grad_guessed = True
@@ -167,7 +168,7 @@ def set_requires_grad(tensor: Any, wanted: Any) -> None:
         attach(tensor, facts)
 
 
-def replace_data(tensor: Any, data: Any) -> None:
+def replace_data(tensor: torch.Tensor, data: object) -> None:
     """`tensor.data = data`: the same tensor to autograd, with other contents."""
     before = facts_of(tensor)
     if not isinstance(data, torch.Tensor) or tensor.requires_grad > data.is_floating_point():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ LEGACY_TYPES = {
     "ByteTensor": torch.uint8, "CharTensor": torch.int8, "BoolTensor": torch.bool,
     "BFloat16Tensor": torch.bfloat16,
 }  # fmt: skip
-LEGACY: dict[Any, tuple[Any, str]] = {
+LEGACY: dict[type, tuple[torch.dtype, str]] = {
     getattr(package, name): (dtype, device)
     for package, device in ((torch, "cpu"), (torch.cuda, "cuda"))
     for name, dtype in LEGACY_TYPES.items()
@@ -35,13 +36,13 @@ SAMPLED_ROWS = 64
 class Survey:
     """The sizes and element types of nested data."""
 
-    def __init__(self, data: Any) -> None:
-        self.dtypes: set[Any] = set()
+    def __init__(self, data: object) -> None:
+        self.dtypes: set[torch.dtype | None] = set()
         self.sources: list[TensorInfo] = []
         self.is_known = True
         self.sizes = self._sizes(data)
 
-    def _sizes(self, data: Any) -> list[Dim] | None:
+    def _sizes(self, data: object) -> list[Dim] | None:
         data = resolve(data)
         if scalars.is_data(data):
             facts = facts_of(data)
@@ -59,7 +60,7 @@ class Survey:
         self.dtypes.add({"int": torch.int64, "float": floating, "bool": torch.bool}.get(kind or ""))
         return [] if kind in ("int", "float", "bool", "number") else None
 
-    def _nested_sizes(self, data: Any) -> list[Dim] | None:
+    def _nested_sizes(self, data: Sequence[object]) -> list[Dim] | None:
         step = len(data) // SAMPLED_ROWS + 1
         is_plain = all(type(each) is not Unknown for each in data) if step > 1 else True
         self.is_known &= is_plain and not ctx.is_incomplete(data)
@@ -77,7 +78,7 @@ class Survey:
         ]
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> torch.dtype | None:
         if None in self.dtypes:
             return None
         dtypes = list(self.dtypes) or [torch.get_default_dtype()]
@@ -86,13 +87,15 @@ class Survey:
         return dtypes[0]
 
 
-def plain_data(data: Any) -> Any:
+def plain_data(data: object) -> object:
     if scalars.is_data(data):
         return facts_of(data).known_value.tolist()
     return [plain_data(each) for each in data] if isinstance(data, (list, tuple, range)) else data
 
 
-def from_data(data: Any, dtype: Any, device: str | None, name: str = "tensor") -> Any:
+def from_data(
+    data: object, dtype: conversion.Dtype, device: str | None, name: str = "tensor"
+) -> Any:
     survey = Survey(data)
     dtype = survey.dtype if dtype is None else None if is_unknown(dtype) else dtype
     source = survey.sources[0] if survey.sources else None
@@ -115,14 +118,14 @@ def from_data(data: Any, dtype: Any, device: str | None, name: str = "tensor") -
     return tensor
 
 
-def _with_grad(tensor: Any, wanted: Any) -> Any:
+def _with_grad(tensor: torch.Tensor, wanted: object) -> object:
     if wanted is False or wanted is None or is_unknown(tensor):
         return tensor
     return calls.perform(Call(calls.Method(tensor, "requires_grad_", None), [wanted], {}))
 
 
 @overlay("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")
-def _tensor(call: Call) -> Any:
+def _tensor(call: Call) -> object:
     data, dtype = call.get(0, "data"), call.get(1, "dtype")
     device = devices.take_argument(call)
     if call.name == "from_numpy":
@@ -145,7 +148,9 @@ def _tensor(call: Call) -> Any:
     return _with_grad(tensor, call.get(None, "requires_grad"))
 
 
-def _legacy(call: Call, sizes_or_data: list[Any], dtype: Any, device: str | None) -> Any:
+def _legacy(
+    call: Call, sizes_or_data: list[object], dtype: torch.dtype | None, device: str | None
+) -> object:
     first = sizes_or_data[0] if sizes_or_data else []
     if isinstance(first, (shapes.Shape, torch.Size)) and not shapes.is_loose(first):
         sizes_or_data = list(first)
@@ -160,13 +165,13 @@ def _legacy(call: Call, sizes_or_data: list[Any], dtype: Any, device: str | None
 
 
 @constructs(torch.Tensor, *LEGACY)
-def _legacy_type(call: Call) -> Any:
+def _legacy_type(call: Call) -> object:
     dtype, device = LEGACY.get(call.function, (torch.get_default_dtype(), devices.legacy_default()))
     return _legacy(call, call.args, dtype, device)
 
 
 @method(torch.Tensor, "new new_tensor")
-def _new(call: Call) -> Any:
+def _new(call: Call) -> object:
     facts = facts_of(call.args[0])
     dtype = call.get(None, "dtype", Unknown() if facts.dtype_guessed else facts.dtype)
     device = devices.take_argument(call)
@@ -176,7 +181,7 @@ def _new(call: Call) -> Any:
     return _legacy(call, call.args[1:], None if is_unknown(dtype) else dtype, device)
 
 
-def as_leaf(data: Any, leaf: Any, call: Call) -> Any:
+def as_leaf(data: torch.Tensor, leaf: torch.Tensor, call: Call) -> torch.Tensor:
     parent = facts_of(data)
     facts = parent.changed(site=call.site, name=call.name, call=call, parents=(parent,))
     facts.requires_grad, facts.grad_guessed = leaf.requires_grad, False
@@ -185,7 +190,7 @@ def as_leaf(data: Any, leaf: Any, call: Call) -> Any:
 
 
 @constructs(nn.Parameter)
-def _parameter(call: Call) -> Any:
+def _parameter(call: Call) -> object:
     data, trains = call.get(0, "data"), call.get(1, "requires_grad", True)
     if not isinstance(data, torch.Tensor):
         data = shapes.forget_rank(shapes.stand_in([ANY_SIZE], device=getattr(data, "device", None)))
@@ -199,7 +204,7 @@ def _parameter(call: Call) -> Any:
 
 
 @overlay("torch.autograd.Variable")
-def _variable(call: Call) -> Any:
+def _variable(call: Call) -> object:
     data, trains = call.get(0, "data"), call.get(None, "requires_grad", call.get(1, default=False))
     if not isinstance(data, torch.Tensor):
         return data if is_unknown(data) else Unknown("tensor")
@@ -209,7 +214,7 @@ def _variable(call: Call) -> Any:
 
 
 @constructs(torch.Size)
-def _size(call: Call) -> Any:
+def _size(call: Call) -> object:
     sizes = call.get(0, default=())
     known = isinstance(sizes, (list, tuple)) and not ctx.is_incomplete(sizes)
     return shapes.Shape(sizes) if known else Unknown("shape")

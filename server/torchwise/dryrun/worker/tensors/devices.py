@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import torch
+from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -18,7 +20,7 @@ class Devices:
     def __init__(self) -> None:
         self.of_tensor_type: str | None = "cpu"  # by `set_default_tensor_type`
         self.chosen: list[str | None] = []  # by `set_default_device` and `with device`
-        self.gpus: dict[Any, Any] = {}  # those that the program names, known or not
+        self.gpus: dict[Hashable, object] = {}  # those that the program names, known or not
 
 
 def default() -> str | None:
@@ -31,7 +33,7 @@ def legacy_default() -> str | None:
     return ctx.state(Devices).of_tensor_type
 
 
-def label(device: Any) -> str | None:
+def label(device: object) -> str | None:
     """None where it is not known. Which GPU is meant often depends on the rank, so all are one."""
     device = resolve(device)
     if is_int(device):
@@ -47,7 +49,7 @@ def label(device: Any) -> str | None:
     return kind if kind in ("cpu", "mps") else None
 
 
-def gpu(index: Any) -> str:
+def gpu(index: object) -> str:
     if is_int(index) or is_unknown(index):
         ctx.state(Devices).gpus[index if is_int(index) else ("unknown", id(index))] = index
     return "cuda"
@@ -63,14 +65,14 @@ def take_argument(call: Call) -> Any:
     return MISSING if given is None else label(given)
 
 
-def _may_be_cpu_scalar(tensor: Any, call: Call) -> bool:
+def _may_be_cpu_scalar(tensor: torch.Tensor, call: Call) -> bool:
     """Such a tensor mixes with any device, like a number."""
     facts = facts_of(tensor)
     is_doubtful = facts.rank_guessed and tensor.dim() == 1 and call.name in names.BROADCASTING
     return facts.device == "cpu" and (is_doubtful or not tensor.dim())
 
 
-def shared(call: Call, operands: list[Any], layer: Any) -> str | None:
+def shared(call: Call, operands: list[torch.Tensor], layer: nn.Module | None) -> str | None:
     """The device of an operation's result."""
     weights = [*layer.parameters(), *layer.buffers()] if layer is not None else []
     if not operands and not weights:

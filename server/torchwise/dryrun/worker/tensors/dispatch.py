@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import torch
+from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..core.dims import ANY_SIZE
 from ..core.samples import Sample
+from ..core.values import is_plain_sequence
 from . import graph
 
 aten = torch.ops.aten
 META = torch.device("meta")
 MEMO_ENTRIES = 40_000
 MASKS = (torch.bool, torch.uint8)
-_memo: dict[Any, Any] = {}
+_memo: dict[Hashable, tuple[object]] = {}
 
 
 class _Mode(TorchDispatchMode):
@@ -31,7 +33,13 @@ class _Mode(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # nothing is compiled here, and the wrapper costs time
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self,
+        func: OpOverload,
+        types: object,
+        args: Sequence[object] = (),
+        kwargs: dict[str, object] | None = None,
+    ) -> object:
         kwargs = kwargs or {}
         if self.real or (args and _is_known_data(args[0]) and func is not aten.lift_fresh.default):
             return func(*args, **kwargs)
@@ -64,17 +72,17 @@ class _Mode(TorchDispatchMode):
 mode = _Mode()
 
 
-def _is_known_data(value: Any) -> bool:
+def _is_known_data(value: object) -> bool:
     return isinstance(value, torch.Tensor) and not value.is_meta
 
 
 @cache
-def _argument_names(func: Any) -> frozenset[str]:
+def _argument_names(func: OpOverload) -> frozenset[str]:
     return frozenset(argument.name for argument in func._schema.arguments)
 
 
 @cache
-def _kind(func: Any) -> str:
+def _kind(func: OpOverload) -> str:
     schema = func._schema
     if func.namespace != "aten":
         return "view"  # not memoised: the profiler's operators take and give handles
@@ -86,8 +94,8 @@ def _kind(func: Any) -> str:
     return "write" if writes_self and keeps_shape and len(schema.returns) == 1 else "view"
 
 
-def _signature(values: Any) -> list[Any]:
-    found: list[Any] = []
+def _signature(values: Iterable[Any]) -> list[object]:
+    found: list[object] = []
     for value in values:
         kind = type(value)
         if kind is torch.Tensor or kind is torch.nn.Parameter:
@@ -103,16 +111,16 @@ class _Blueprint(tuple):
     pass
 
 
-def _describe(result: Any) -> Any:
+def _describe(result: object) -> object:
     if isinstance(result, torch.Tensor):
         return _Blueprint((result.shape, result.stride(), result.dtype))
-    return type(result)(map(_describe, result)) if type(result) in (list, tuple) else result
+    return type(result)(map(_describe, result)) if is_plain_sequence(result) else result
 
 
-def _rebuild(known: Any) -> Any:
+def _rebuild(known: object) -> object:
     if type(known) is _Blueprint:
         return torch.empty_strided(known[0], known[1], dtype=known[2], device=META)
-    return type(known)(map(_rebuild, known)) if type(known) in (list, tuple) else known
+    return type(known)(map(_rebuild, known)) if is_plain_sequence(known) else known
 
 
 def _count() -> int:
@@ -120,31 +128,33 @@ def _count() -> int:
     return ANY_SIZE.sample(mode.sample)
 
 
-def _new(shape: Any, dtype: Any = torch.int64) -> Any:
+def _new(shape: Sequence[int], dtype: torch.dtype = torch.int64) -> torch.Tensor:
     return torch.empty(shape, dtype=dtype, device=META)
 
 
-def _number(tensor: Any) -> Any:
+def _number(tensor: torch.Tensor) -> float:
     if tensor.dtype is torch.bool:
         return True  # torch asks this only to validate data
     mode.made_up_number |= not tensor.is_floating_point()
     return 1.0 if tensor.is_floating_point() else 1
 
 
-def _index(tensor: Any, indices: Any) -> Any:
+def _index(tensor: torch.Tensor, indices: Sequence[torch.Tensor | None]) -> object:
     expanded = []
     for index in indices:
-        is_mask = index is not None and index.dtype in MASKS
-        expanded += [_new([_count()])] * index.dim() if is_mask else [index]
+        if index is not None and index.dtype in MASKS:
+            expanded += [_new([_count()])] * index.dim()
+        else:
+            expanded.append(index)
     unchanged = len(expanded) == len(indices) and all(a is b for a, b in zip(expanded, indices))
     return NotImplemented if unchanged else aten.index.Tensor(tensor, expanded)
 
 
-def _unique(tensor: Any, *_: Any, **__: Any) -> Any:
+def _unique(tensor: torch.Tensor, *_: object, **__: object) -> object:
     return _new([_count()], tensor.dtype), _new(tensor.shape), _new([_count()])
 
 
-_DATA_DEPENDENT: dict[Any, Any] = {
+_DATA_DEPENDENT: dict[OpOverload, Callable[..., object]] = {
     aten.lift_fresh.default: lambda tensor: _new(tensor.shape, tensor.dtype),
     aten._local_scalar_dense.default: _number,
     aten.nonzero.default: lambda tensor: _new([_count(), tensor.dim()]),

@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Union
 
 import torch
 
 from ..core.tensor_info import TensorInfo
 
+if TYPE_CHECKING:
+    from .arrays import Array
+
+Data = Union[torch.Tensor, "Array"]
 CONFUSED = "?"  # the device after a reported mismatch, so that nothing downstream repeats it
 ATTRIBUTE = "_torchwise"
 
 
-def facts_of(tensor: Any) -> TensorInfo:
+def facts_of(tensor: Data) -> TensorInfo:
     facts = tensor.__dict__.get(ATTRIBUTE)
     if facts is None or (not facts.is_array and facts.shape != tensor.shape):
-        # Made, or reshaped, where we were not looking: nothing about it is certain.
-        facts = TensorInfo(tensor.shape, tensor.dtype, dtype_guessed=True, grad_guessed=True)
-        facts.layout_guessed, facts.requires_grad = True, tensor.requires_grad
-        facts.forget_size()
-        attach(tensor, facts)
+        facts = _guessed(tensor)
     return facts
 
 
-def has_facts(tensor: Any) -> bool:
+def _guessed(tensor: torch.Tensor) -> TensorInfo:
+    """It was made, or reshaped, where we were not looking: nothing about it is certain."""
+    facts = TensorInfo(tensor.shape, tensor.dtype, dtype_guessed=True, grad_guessed=True)
+    facts.layout_guessed, facts.requires_grad = True, tensor.requires_grad
+    facts.forget_size()
+    attach(tensor, facts)
+    return facts
+
+
+def has_facts(tensor: torch.Tensor) -> bool:
     return ATTRIBUTE in tensor.__dict__
 
 
-def attach(tensor: Any, facts: TensorInfo) -> Any:
+def attach(tensor: torch.Tensor, facts: TensorInfo) -> torch.Tensor:
     tensor.__dict__[ATTRIBUTE] = facts
     return tensor
 
 
-def tensors_in(value: Any, depth: int = 3) -> list[Any]:
+def tensors_in(value: object, depth: int = 3) -> list[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         return [value]
     if isinstance(value, torch.distributions.Distribution):
@@ -43,5 +52,5 @@ def tensors_in(value: Any, depth: int = 3) -> list[Any]:
     return [found for item in items for found in tensors_in(item, depth - 1)]
 
 
-def record_write(tensor: Any, facts: TensorInfo) -> None:
+def record_write(tensor: torch.Tensor, facts: TensorInfo) -> None:
     facts.memory.writes.append((tensor._version, facts))

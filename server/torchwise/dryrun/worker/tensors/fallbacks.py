@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 
@@ -38,7 +37,7 @@ def unknown_result(call: Call) -> Unknown:
     return result
 
 
-def expected_sizes(call: Call, operands: list[Any]) -> list[Dim] | None:
+def expected_sizes(call: Call, operands: list[torch.Tensor]) -> list[Dim] | None:
     """The result's sizes, where they follow from the call without trusting any sample."""
     name = call.name
     if not operands:
@@ -77,7 +76,7 @@ def requested_sizes(call: Call) -> list[Dim] | None:
     ]
 
 
-def _joined_sizes(call: Call, operands: list[Any]) -> list[Dim] | None:
+def _joined_sizes(call: Call, operands: list[torch.Tensor]) -> list[Dim] | None:
     parts, dim = call.get(0, "tensors"), call.get(1, "dim", call.kwargs.get("axis", 0))
     rank = operands[0].dim()
     if not is_int(dim) or not -rank <= dim < rank or not isinstance(parts, (list, tuple)):
@@ -92,7 +91,7 @@ def _joined_sizes(call: Call, operands: list[Any]) -> list[Dim] | None:
     return sizes
 
 
-def despite_failure(call: Call, operands: list[Any], device: str | None) -> Any:
+def despite_failure(call: Call, operands: list[torch.Tensor], device: str | None) -> object:
     sizes = expected_sizes(call, operands)
     if call.name.endswith("_") and operands and operands[0] is call.get(0):
         unknown_result(call)

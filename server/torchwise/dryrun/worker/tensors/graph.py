@@ -6,12 +6,15 @@ The walk finds every fault in one go, names the tensors, and costs a fraction of
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd.function import FunctionCtx
+from torch.autograd.graph import Node
 
 from ..core.context import ctx
+from ..core.dims import Shape
 from ..core.sites import Site
 from .events import inference_tensor_saved
 from .facts import ATTRIBUTE
@@ -20,7 +23,7 @@ next_sequence_number = torch._C._autograd._get_sequence_nr
 
 
 class Saved(NamedTuple):
-    tensor: Any
+    tensor: torch.Tensor
     version: int
     site: Site  # the operation that needs it
     autocast: bool
@@ -33,7 +36,7 @@ class Graph:
         self.autocast = False
 
 
-def save(tensor: Any) -> Any:
+def save(tensor: torch.Tensor) -> None:
     graph = ctx.state(Graph)
     if getattr(tensor.__dict__.get(ATTRIBUTE), "is_inference", False):
         inference_tensor_saved.emit(tensor)
@@ -42,7 +45,7 @@ def save(tensor: Any) -> Any:
     return None
 
 
-def nodes(roots: Iterable[Any]) -> list[Any]:
+def nodes(roots: Iterable[torch.Tensor]) -> list[Node]:
     queue = [root.grad_fn for root in roots if root.grad_fn is not None]
     seen = set(queue)
     for node in queue:
@@ -54,17 +57,17 @@ def nodes(roots: Iterable[Any]) -> list[Any]:
     return queue
 
 
-def leaves(found: Iterable[Any]) -> list[Any]:
+def leaves(found: Iterable[Node]) -> list[torch.Tensor]:
     return [node.variable for node in found if type(node).__name__ == "AccumulateGrad"]
 
 
-def holding_numbers(found: Iterable[Any]) -> list[int]:
+def holding_numbers(found: Iterable[Node]) -> list[int]:
     """Nodes that saved a plain number. No hook sees it, and it is freed like any tensor."""
     kinds = ("MulBackward0", "DivBackward0")
     return [node._sequence_nr() for node in found if type(node).__name__ in kinds]
 
 
-def saved_by(found: Iterable[Any]) -> Iterator[tuple[int, Saved]]:
+def saved_by(found: Iterable[Node]) -> Iterator[tuple[int, Saved]]:
     saved = ctx.state(Graph).saved
     for node in found:
         number = node._sequence_nr()
@@ -77,12 +80,16 @@ def saved_by(found: Iterable[Any]) -> Iterator[tuple[int, Saved]]:
 
 class _Link(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, shape: Any, dtype: Any, saves: bool, *inputs: Any) -> Any:
+    def forward(
+        context: FunctionCtx, shape: Shape, dtype: torch.dtype, saves: bool, *inputs: torch.Tensor
+    ) -> torch.Tensor:
         if saves:
             context.save_for_backward(*inputs)
         return torch.empty(shape, dtype=dtype)
 
 
-def linked(shape: Any, dtype: Any, inputs: Iterable[Any], saves: bool = False) -> Any:
+def linked(
+    shape: Sequence[int], dtype: torch.dtype, inputs: Iterable[torch.Tensor], saves: bool = False
+) -> torch.Tensor:
     """A new tensor that depends on `inputs`, for an operation that we do not really perform."""
     return _Link.apply(tuple(shape), dtype, saves, *inputs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import torch
 
@@ -15,22 +14,22 @@ from ..core.values import Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import items
 from . import arrays, creation, dispatch, fallbacks, ops, scalars, shapes
 from .events import may_index
-from .facts import facts_of, record_write
+from .facts import Data, facts_of, record_write
 from .rerun import Key
 
 
-def row(tensor: Any, index: Any) -> Any:
+def row(tensor: Data, index: object) -> object:
     call = Call(None, [tensor, index], {}, name="getitem")
     return arrays.get_item(call) if isinstance(tensor, arrays.Array) else get(call)
 
 
-def dims_taken(part: Any) -> int:
+def dims_taken(part: object) -> int:
     if part is None or part is Ellipsis or isinstance(part, bool):
         return 0
     return part.dim() if isinstance(part, torch.Tensor) and part.dtype in dispatch.MASKS else 1
 
 
-def with_dims(tensor: Any, key: tuple[Any, ...]) -> list[tuple[Any, int]]:
+def with_dims(tensor: torch.Tensor, key: tuple[object, ...]) -> list[tuple[object, int]]:
     """Each part of a key with the dimension that it selects from."""
     spare = len(tensor.shape) - sum(map(dims_taken, key))
     found, dim = [], 0
@@ -40,16 +39,16 @@ def with_dims(tensor: Any, key: tuple[Any, ...]) -> list[tuple[Any, int]]:
     return found
 
 
-def _plain(part: Any) -> Any:
+def _plain(part: object) -> object:
     part = resolve(part)
     if isinstance(part, slice):
         return slice(*(scalars.as_index(each) for each in (part.start, part.stop, part.step)))
     if isinstance(part, arrays.Array):
         return arrays.as_operand(part)
     if isinstance(part, (list, range)) and not any(isinstance(each, slice) for each in part[:9]):
-        made: Any = creation.from_data(part, None, "cpu") if len(part) else part
-        is_usable = is_unknown(made) or not len(part) or not made.is_floating_point()
-        return made if is_usable else Unknown()
+        if len(part):
+            made = creation.from_data(part, None, "cpu")
+            return made if is_unknown(made) or not made.is_floating_point() else Unknown()
     return part
 
 
@@ -71,7 +70,7 @@ def _sampled_slice(part: slice, size: Dim) -> slice:
     return slice(Unknown("int", dim=length))
 
 
-def _prepared(call: Call) -> tuple[Any, ...] | None:
+def _prepared(call: Call) -> tuple[object, ...] | None:
     """The key as real torch can take it, or None if the result's rank cannot be known."""
     tensor, key = call.args[:2]
     parts = tuple(map(_plain, key if isinstance(key, tuple) else (key,)))
@@ -81,8 +80,7 @@ def _prepared(call: Call) -> tuple[Any, ...] | None:
     for part, dim in with_dims(tensor, parts):
         if is_unknown(part) and part.kind != "int":
             return None
-        hidden = isinstance(part, slice) and items.hidden_in(part) is not None
-        if hidden:
+        if isinstance(part, slice) and items.hidden_in(part) is not None:
             part = _sampled_slice(part, sizes[dim] if dim < len(sizes) else LENGTH)
         elif is_unknown(part) or (
             is_int(part) and dim < len(sizes) and _may_exceed(part, sizes[dim])
@@ -96,14 +94,14 @@ def _may_exceed(index: int, size: Dim) -> bool:
     return not size.is_known and not -size.smallest <= index < size.smallest
 
 
-def _is_made_up(key: Any) -> bool:
+def _is_made_up(key: object) -> bool:
     parts = key if isinstance(key, tuple) else (key,)
     return any(
         items.hidden_in(_plain(part)) is not None for part in parts if type(part) is not list
     )
 
 
-def get(call: Call) -> Any:
+def get(call: Call) -> object:
     tensor, key = call.args
     prepared = _prepared(call)
     if prepared is None or not may_index.ask(call, prepared):

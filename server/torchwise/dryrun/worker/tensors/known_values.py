@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch import nn
 
 from ..core.call import Call
 from . import dispatch, names
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 MAX_ELEMENTS = 4096
 
 
-def _with_data(value: Any) -> Any:
+def _with_data(value: object) -> Any:
     if isinstance(value, torch.Tensor):
         return facts_of(value).known_value.clone()
     if isinstance(value, (list, tuple)):
@@ -25,8 +26,12 @@ def _with_data(value: Any) -> Any:
 
 
 def compute(
-    call: Call, operands: list[Any], results: list[Any], layer: Any, extra: Extra
-) -> list[Any] | None:
+    call: Call,
+    operands: list[torch.Tensor],
+    results: list[torch.Tensor],
+    layer: nn.Module | None,
+    extra: Extra,
+) -> list[torch.Tensor] | None:
     if layer is not None or extra.has_made_up_values or call.name in names.RANDOM or not results:
         return None
     if any(each.numel() > MAX_ELEMENTS or each.requires_grad for each in results):

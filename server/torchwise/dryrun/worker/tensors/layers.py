@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from functools import cache
-from typing import Any
 
 import torch
 from torch import nn
@@ -50,7 +49,7 @@ class Built:
         self.rebuilt: layer_reruns.Rebuilt | None = None  # if a setting is unknown
         self.caller_arguments = ctx.frame.argument_sites
         arguments = ctx.frame.function.positional if ctx.frame.function else ()
-        values: dict[str, Any] = {name: ctx.frame.scope.names.get(name) for name in arguments}
+        values: dict[str, object] = {name: ctx.frame.scope.names.get(name) for name in arguments}
         self.names = {value: name for name, value in values.items() if is_int(value) and value > 1}
         self.statement = ctx.frame.site(ctx.frame.statement)
         self.in_forward = bool(modules.stack())
@@ -61,7 +60,7 @@ class Built:
 
 
 @cache
-def setting_names(kind: Any) -> list[str]:
+def setting_names(kind: type) -> list[str]:
     if issubclass(kind, nn.RNNBase):
         found = RECURRENT_SETTINGS.split()
         return [*found[:3], "nonlinearity", *found[3:]] if issubclass(kind, nn.RNN) else found
@@ -71,11 +70,11 @@ def setting_names(kind: Any) -> list[str]:
 
 
 @method(nn.Module, "__init__")
-def _construct(full: Call) -> Any:
+def _construct(full: Call) -> object:
     layer, init = full.args[0], full.bound.__func__
-    kind: Any = next(base for base in type(layer).__mro__ if vars(base).get("__init__") is init)
+    kind = next(base for base in type(layer).__mro__ if vars(base).get("__init__") is init)
     if kind is nn.Module:
-        return nn.Module.__init__(layer)
+        return init(layer)
     kind = kind if modules.is_interpreted(layer) else type(layer)
     call = full.without_receiver()
     ctx.spend(STEPS_PER_LAYER)
@@ -104,12 +103,14 @@ def _construct(full: Call) -> Any:
     return None
 
 
-def _as_unknown_module(layer: Any, call: Call) -> Any:
+def _as_unknown_module(layer: nn.Module, call: Call) -> nn.Module | Unknown:
     lost = ctx.unknown_because("argument", name=call.callee)
     return modules.UnknownModule(lost) if not modules.is_interpreted(layer) else lost
 
 
-def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = False) -> None:
+def describe_weights(
+    layer: nn.Module, call: Call, device: str | None, dtype_guessed: bool = False
+) -> None:
     built = modules.info(layer).built
     for name, weight in (*layer.named_parameters(), *layer.named_buffers()):
         if nn.parameter.is_lazy(weight) or (has_facts(weight) and facts_of(weight).site):
@@ -123,7 +124,7 @@ def describe_weights(layer: Any, call: Call, device: Any, dtype_guessed: bool = 
 
 
 @method(nn.Module, "forward")
-def _apply(full: Call) -> Any:
+def _apply(full: Call) -> object:
     layer, call = full.args[0], full.without_receiver()
     call.name = next(base for base in type(layer).__mro__ if "forward" in vars(base)).__name__
     call.args = [resolve(each) for each in call.args]
@@ -144,7 +145,7 @@ def _apply(full: Call) -> Any:
     return ops.perform(call, layer, built.rebuilt.forward if built and built.rebuilt else None)
 
 
-def _passed_through(layer: Any, call: Call) -> Any:
+def _passed_through(layer: nn.Module, call: Call) -> object:
     given = call.get(0, "input")
     if not is_unknown(given):
         return Unknown("tensor")
@@ -154,7 +155,7 @@ def _passed_through(layer: Any, call: Call) -> Any:
     return Unknown(None if has_weights else "tensor", given, device=given.device)
 
 
-def _apply_loss(layer: Any, call: Call) -> Any:
+def _apply_loss(layer: nn.Module, call: Call) -> object:
     call.name = LOSS_FUNCTIONS[type(layer)]
     call.function = getattr(nn.functional, call.name)
     for name in LOSS_SETTINGS:
@@ -166,7 +167,7 @@ def _apply_loss(layer: Any, call: Call) -> Any:
     return result
 
 
-def _materialise(layer: Any, full: Call) -> Any:
+def _materialise(layer: nn.Module, full: Call) -> object:
     given = full.get(1)
     if not isinstance(given, torch.Tensor) or not facts_of(given).is_certain:
         return Unknown("tensor")
@@ -180,7 +181,7 @@ def _materialise(layer: Any, full: Call) -> Any:
 
 
 @method(nn.Embedding, "from_pretrained")
-def _pretrained_embedding(full: Call) -> Any:
+def _pretrained_embedding(full: Call) -> object:
     call = full.without_receiver()
     table = call.get(0, "embeddings")
     is_known = isinstance(table, torch.Tensor) and table.dim() == 2

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import nn
 
 from ..core.call import Call
@@ -16,12 +14,12 @@ from . import conversion, modules
 
 
 @method(nn.Module, "__call__")
-def _call(call: Call) -> Any:
+def _call(call: Call) -> object:
     return modules.call_module(call.args[0], call.without_receiver())
 
 
 @method(nn.Module, "__setattr__ register_parameter")
-def _set(call: Call) -> Any:
+def _set(call: Call) -> None:
     name = call.get(1, "name")
     if is_unknown(name):
         ctx.mark_incomplete(vars(call.args[0]))
@@ -31,7 +29,7 @@ def _set(call: Call) -> Any:
 
 
 @method(nn.Module, "register_buffer")
-def _register_buffer(call: Call) -> Any:
+def _register_buffer(call: Call) -> object:
     module, name, value = call.args[0], call.get(1, "name"), call.get(2, "tensor")
     if is_unknown(name) or is_unknown(value):
         if is_unknown(value) and not is_unknown(name):
@@ -45,7 +43,7 @@ def _register_buffer(call: Call) -> Any:
 
 @method(nn.Module, "parameters named_parameters buffers named_buffers children named_children")
 @method(nn.Module, "modules named_modules")
-def _listing(call: Call) -> Any:
+def _listing(call: Call) -> object:
     module = call.args[0]
     found = calls.natively(call)
     if is_unknown(found) or not modules.is_initialised(module):
@@ -59,21 +57,21 @@ def _listing(call: Call) -> Any:
 
 
 @method(nn.Module, "apply")
-def _apply(call: Call) -> Any:
+def _apply(call: Call) -> object:
     for each in reversed(list(call.args[0].modules())):
         calls.invoke(call.get(1, "fn"), each)
     return call.args[0]
 
 
 @method(nn.Module, "requires_grad_")
-def _freeze(call: Call) -> Any:
+def _freeze(call: Call) -> object:
     for parameter in call.args[0].parameters():
         conversion.set_requires_grad(parameter, call.get(1, "requires_grad", True))
     return call.args[0]
 
 
 @method(nn.Module, "to cuda cpu type float double half bfloat16")
-def _move(call: Call) -> Any:
+def _move(call: Call) -> object:
     hidden = call.hides_arguments
     dtype, device = (Unknown(), None) if hidden else conversion.destination(call)
     modules.move(call.args[0], dtype, device, call)
@@ -81,19 +79,19 @@ def _move(call: Call) -> Any:
 
 
 @method(nn.Module, "share_memory to_empty")
-def _unchanged(call: Call) -> Any:
+def _unchanged(call: Call) -> object:
     if call.name == "to_empty":
         modules.move(call.args[0], None, None, call)
     return call.args[0]
 
 
 @method(nn.Module, "register_forward_hook register_forward_pre_hook")
-def _register_hook(call: Call) -> Any:
+def _register_hook(call: Call) -> object:
     if not is_unknown(call.get(1, "hook")) and not call.kwargs:
         call.bound(call.args[1])
     return Unknown()
 
 
 @method(nn.Module, "compile register_backward_hook register_full_backward_hook reset_parameters")
-def _no_effect(call: Call) -> Any:
+def _no_effect(call: Call) -> object:
     return Unknown()

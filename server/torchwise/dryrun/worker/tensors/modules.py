@@ -37,12 +37,12 @@ class UnknownModule(nn.Module):
         super().__init__()
         self._lost = lost
 
-    def forward(self, *args: Any, **kwargs: Any) -> Unknown:
+    def forward(self, *args: object, **kwargs: object) -> Unknown:
         return Unknown(like=self._lost)
 
 
 class Info:
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: nn.Module) -> None:
         self.module = module
         self.built: Built | None = None  # for one of torch's own layers
         self.created: Call | None = None  # for one of the program's classes
@@ -66,27 +66,27 @@ class Modules:
         self.stack: list[tuple[nn.Module, Call]] = []  # the calls under way, outermost first
 
 
-def info(module: Any) -> Info:
+def info(module: nn.Module) -> Info:
     known = ctx.state(Modules).known
     if id(module) not in known:
         known[id(module)] = Info(module)
     return known[id(module)]
 
 
-def stack() -> list[tuple[Any, Call]]:
+def stack() -> list[tuple[nn.Module, Call]]:
     return ctx.state(Modules).stack
 
 
-def is_interpreted(module: Any) -> bool:
+def is_interpreted(module: nn.Module) -> bool:
     return classes.is_interpreted(type(module))
 
 
-def is_initialised(module: Any) -> bool:
+def is_initialised(module: nn.Module) -> bool:
     """Whether `nn.Module.__init__` has run. Before that, torch's own methods raise."""
     return "_modules" in vars(module)
 
 
-def is_whole(module: Any) -> bool:
+def is_whole(module: nn.Module) -> bool:
     """Whether we know all of its parts, as any claim that something is absent needs."""
     if not is_initialised(module):
         return False
@@ -99,7 +99,7 @@ def is_whole(module: Any) -> bool:
     return True
 
 
-def call_module(module: Any, call: Call) -> Any:
+def call_module(module: nn.Module, call: Call) -> object:
     if not may_call_module.ask(module, call):
         return ctx.unknown_because("operation", name=call.callee)
     calling, enclosing = stack(), ctx.enclosing
@@ -124,7 +124,7 @@ def call_module(module: Any, call: Call) -> Any:
         ctx.enclosing = enclosing
 
 
-def _own_hooks(hooks: dict[int, Any]) -> list[Any]:
+def _own_hooks(hooks: dict[int, object]) -> list[object]:
     return [
         hook
         for hook in hooks.values()
@@ -132,7 +132,7 @@ def _own_hooks(hooks: dict[int, Any]) -> list[Any]:
     ]
 
 
-def setting(module: Any, name: str, value: Any) -> Any:
+def setting(module: nn.Module, name: str, value: object) -> object:
     """An attribute as the program may see it: a sampled setting is unknown."""
     known = info(module)
     if name == "training" and (known.mode_guessed or ctx.has_escaped(module)):
@@ -147,7 +147,7 @@ def setting(module: Any, name: str, value: Any) -> Any:
     return known.built.rebuilt.setting(name, value) if known.built.rebuilt else value
 
 
-def set_attribute(module: Any, name: str, value: Any) -> None:
+def set_attribute(module: nn.Module, name: str, value: object) -> None:
     own = vars(module)
     if not may_set_on_module.ask(module, name, value):
         value = Unknown()
@@ -170,7 +170,7 @@ def set_attribute(module: Any, name: str, value: Any) -> None:
 
 
 @method(nn.Module, "train eval")
-def set_mode(call: Call) -> Any:
+def set_mode(call: Call) -> object:
     module = call.args[0]
     mode = call.name == "train" and call.get(1, "mode", True)
     if isinstance(mode, torch.Tensor):
@@ -189,7 +189,7 @@ def set_mode(call: Call) -> Any:
     return module
 
 
-def move(module: Any, dtype: Any, device: Any, call: Call) -> None:
+def move(module: nn.Module, dtype: conversion.Dtype, device: Any, call: Call) -> None:
     if not is_initialised(module):
         return
     for tensor in (*module.parameters(), *module.buffers()):
@@ -212,7 +212,7 @@ def move(module: Any, dtype: Any, device: Any, call: Call) -> None:
                 facts_of(tensor).device = None
 
 
-def entry_site(tensor: Any) -> Site | None:
+def entry_site(tensor: torch.Tensor) -> Site | None:
     """The argument of the outermost model call that this tensor was computed from."""
     ancestors = {id(each) for each in facts_of(tensor).ancestors()}
     for _, call in stack()[:1]:

@@ -17,7 +17,10 @@ MAX_DEPTH = 8
 
 
 def mapped(
-    value: Any, change: Callable[[Any], Any], other: Callable[[Any], Any], depth: int = MAX_DEPTH
+    value: object,
+    change: Callable[[torch.Tensor], object],
+    other: Callable[[object], object],
+    depth: int = MAX_DEPTH,
 ) -> Any:
     """A copy of the containers, with `change` applied to tensors and `other` to all else."""
     value = resolve(value)
@@ -30,7 +33,7 @@ def mapped(
         return Unknown()
     items = value.values() if isinstance(value, dict) else value
     changed = [mapped(each, change, other, depth - 1) for each in items]
-    result: Any
+    result: object
     if isinstance(value, dict):
         result = rebuilt(value, dict(zip(value, changed)))
     else:
@@ -38,7 +41,7 @@ def mapped(
     return ctx.mark_incomplete(result) if ctx.is_incomplete(value) else result
 
 
-def rebuilt(mapping: dict[Any, Any], entries: dict[Any, Any]) -> Any:
+def rebuilt(mapping: dict[object, object], entries: dict[object, object]) -> object:
     """Other values in a dict of the same class, which may offer them as attributes."""
     if type(mapping) is dict:
         return entries
@@ -50,15 +53,17 @@ def rebuilt(mapping: dict[Any, Any], entries: dict[Any, Any]) -> Any:
     return result
 
 
-def on_device(value: Any, device: str | None, other: Callable[[Any], Any] = resolve) -> Any:
-    def move_unknown(each: Any) -> Any:
+def on_device(
+    value: object, device: str | None, other: Callable[[object], object] = resolve
+) -> Any:
+    def move_unknown(each: object) -> object:
         if not is_unknown(each):
             return other(each)
         if each.device is None:
             return each
         return Unknown(each.kind, each, dtype=each.dtype, is_one_sample=each.is_one_sample)
 
-    def move(tensor: Any) -> Any:
+    def move(tensor: torch.Tensor) -> object:
         return conversion.convert(Call(None, [tensor], {}, name="to"), tensor, None, device)
 
     return mapped(value, move, move_unknown)

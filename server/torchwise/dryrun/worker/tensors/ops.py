@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 
@@ -23,7 +21,7 @@ MAX_GUESSED_RANK = 5  # dimensions, for a tensor whose rank is not known
 
 def perform(
     call: Call, layer: nn.Module | None = None, rebuilt: rerun.Function | None = None
-) -> Any:
+) -> object:
     """`rebuilt` is what a rerun calls, for a layer with unknown settings."""
     ctx.spend(STEPS_PER_OPERATION)
     natives.list_iterators(call)
@@ -56,7 +54,9 @@ def perform(
     return _as_python(result, operands, extra)
 
 
-def _with_sizes_that_may_be_one(call: Call, given: Any, squeezed: Any) -> Any:
+def _with_sizes_that_may_be_one(
+    call: Call, given: torch.Tensor, squeezed: torch.Tensor
+) -> torch.Tensor:
     """No sample is 1, but the real size may be: one image is a batch too."""
     facts, dim = facts_of(given), call.get(1, "dim")
     dims = range(given.dim()) if dim is None else spread([dim])
@@ -69,8 +69,13 @@ def _with_sizes_that_may_be_one(call: Call, given: Any, squeezed: Any) -> Any:
 
 
 def _failed(
-    call: Call, error: Exception, operands: list[Any], layer: Any, rebuilt: Any, device: Any
-) -> Any:
+    call: Call,
+    error: Exception,
+    operands: list[torch.Tensor],
+    layer: nn.Module | None,
+    rebuilt: rerun.Function | None,
+    device: str | None,
+) -> object:
     loose = [e for e in operands if facts_of(e).has_open_rank and e.dim() < MAX_GUESSED_RANK]
     if loose and rerun.works_deeper(rebuilt or call.function, call):
         for each in loose:
@@ -88,7 +93,7 @@ def _failed(
     return result
 
 
-def _as_python(result: Any, operands: list[Any], extra: substitutes.Extra) -> Any:
+def _as_python(result: object, operands: list[torch.Tensor], extra: substitutes.Extra) -> object:
     """A plain result is known only if it came from what is known."""
     if type(result) in (bool, int, float) and operands:
         facts = [facts_of(each) for each in operands]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
+from torch import nn
 
 from ..core.context import ctx, say
 from ..core.findings import Cause
@@ -14,7 +15,7 @@ from ..core.tensor_info import TensorInfo
 from ..core.values import TracedInt, is_int
 from ..interp import classes
 from . import describe, modules
-from .facts import facts_of
+from .facts import Data, facts_of
 
 if TYPE_CHECKING:
     from ..core.call import Call
@@ -33,7 +34,7 @@ class Size(NamedTuple):
     site: Site | None  # the argument that gave it
 
 
-def name_of(call: Call, value: Any) -> Json | str:
+def name_of(call: Call, value: object) -> Json | str:
     """What the user calls an argument."""
     site = call.site_of(value)
     if site is None or site.source.installed:
@@ -41,7 +42,7 @@ def name_of(call: Call, value: Any) -> Json | str:
     return f"`{site.quote}`"
 
 
-def operand_label(call: Call, tensor: Any) -> Json:
+def operand_label(call: Call, tensor: torch.Tensor) -> Json:
     return say("cause.is", name=name_of(call, tensor), tensor=describe.tensor(tensor))
 
 
@@ -50,21 +51,21 @@ def layer_name(call: Call) -> str:
     return ctx.here().callee.quote if call.site.source.installed else call.callee
 
 
-def argument(call: Call, key: int | str) -> Any:
+def argument(call: Call, key: int | str) -> object:
     """By a key of `call.sites`."""
     return call.kwargs.get(key) if isinstance(key, str) else call.get(key)
 
 
-def built(layer: Any) -> Built | None:
+def built(layer: nn.Module | None) -> Built | None:
     return None if layer is None else modules.info(layer).built
 
 
-def built_at(layer: Any) -> Site | None:
+def built_at(layer: nn.Module | None) -> Site | None:
     how = built(layer)
     return how.call.site if how else None
 
 
-def setting_site(layer: Any, setting: str) -> Site | None:
+def setting_site(layer: nn.Module | None, setting: str) -> Site | None:
     how = built(layer)
     return how.site_of(setting) if how else None
 
@@ -113,7 +114,7 @@ def _size_from_layer(facts: TensorInfo, dim: int) -> Size | None:
     if facts.name != "weight" and dim % len(facts.shape) != _feature_dim(facts):
         return None  # such as a batch of 64 that comes out of a layer with 64 channels
     for name in how.settings if facts.name == "weight" else OUTPUT_SETTINGS:
-        given: Any = how.settings.get(name)
+        given: object = how.settings.get(name)
         if is_int(given) and wanted in (given, given * _directions(facts.layer)):
             return Size(facts, dim, given if given == wanted else None, how.site_of(name))
     return None
@@ -124,7 +125,7 @@ def _feature_dim(output: TensorInfo) -> int:
     return len(output.shape) - 1 - (len(window) if isinstance(window, tuple) else 0)
 
 
-def _directions(layer: Any) -> int:
+def _directions(layer: nn.Module) -> int:
     return 2 if getattr(layer, "bidirectional", False) is True else 1
 
 
@@ -147,7 +148,7 @@ def _same_size_in_parent(facts: TensorInfo, dim: int) -> tuple[TensorInfo, int] 
     return None
 
 
-def number_causes(number: Any, site: Site | None) -> list[Cause]:
+def number_causes(number: object, site: Site | None) -> list[Cause]:
     """The argument, the expression that computed its value, and the literals in that."""
     causes: list[Cause] = [(site, say("cause.set-here", value=number))]
     if type(number) is not TracedInt:
@@ -162,13 +163,13 @@ def number_causes(number: Any, site: Site | None) -> list[Cause]:
     return causes[:3]
 
 
-def definition_causes(number: Any, site: Site | None) -> list[Cause]:
+def definition_causes(number: object, site: Site | None) -> list[Cause]:
     """Where a number was computed; the argument itself only if that is the place."""
     causes = number_causes(number, site)
     return causes[1:] or causes
 
 
-def size_causes(tensor: Any, dim: int) -> list[Cause]:
+def size_causes(tensor: Data | TensorInfo, dim: int) -> list[Cause]:
     facts = tensor if isinstance(tensor, TensorInfo) else facts_of(tensor)
     found = size(facts, dim)
     if found.number is not None:
@@ -191,7 +192,7 @@ def _first_of_rank(facts: TensorInfo, rank: int) -> TensorInfo:
     return earliest(facts, lambda each: len(each.shape) == rank)[0]
 
 
-def rank_cause(tensor: Any) -> list[Cause]:
+def rank_cause(tensor: torch.Tensor) -> list[Cause]:
     """Where it got its number of dimensions."""
     facts = facts_of(tensor)
     first = _first_of_rank(facts, len(facts.shape))
@@ -212,12 +213,12 @@ def device_chain(facts: TensorInfo) -> list[TensorInfo]:
     return earliest(facts, lambda each: each.device == facts.device and not each.is_array)
 
 
-def device_cause(tensor: Any) -> Cause:
+def device_cause(tensor: torch.Tensor) -> Cause:
     facts = facts_of(tensor)
     return device_chain(facts)[0].site, say("device.put-here", device=facts.device)
 
 
-def dtype_causes(tensor: Any) -> list[Cause]:
+def dtype_causes(tensor: torch.Tensor) -> list[Cause]:
     chain = dtype_chain(facts_of(tensor))
     name = describe.dtype(tensor.dtype)
     origin = "run.already" if chain[0].name == "observed" else "cause.dtype-from"

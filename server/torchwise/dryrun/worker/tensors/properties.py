@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
 from ..core.call import Call
@@ -17,7 +15,7 @@ VIEWS = ("T", "mT", "H", "mH", "real", "imag", "data")
 NOT_KEPT = ("grad_fn", "is_leaf", "is_meta", "_version", "_base", "names", "is_mps")
 
 
-def read(tensor: Any, name: str) -> Any:
+def read(tensor: torch.Tensor, name: str) -> object:
     facts = facts_of(tensor)
     if name == "shape":
         return shapes.shape_of(tensor)
@@ -45,7 +43,7 @@ class Gradients:
         self.hidden = False  # a backward pass ran that we could not follow
 
 
-def _gradient(tensor: Any) -> Any:
+def _gradient(tensor: torch.Tensor) -> object:
     gradient = tensor.grad if tensor.is_leaf else None
     if gradient is None:
         unsure = ctx.state(Gradients).hidden or facts_of(tensor).grad_guessed or ctx.probing
@@ -55,7 +53,7 @@ def _gradient(tensor: Any) -> Any:
     return gradient
 
 
-def write(tensor: Any, name: str, value: Any) -> None:
+def write(tensor: torch.Tensor, name: str, value: object) -> None:
     if name == "requires_grad":
         conversion.set_requires_grad(tensor, value)
     elif name == "data":
@@ -69,7 +67,7 @@ def write(tensor: Any, name: str, value: Any) -> None:
         setattr(tensor, name, value)
 
 
-def of_holder(holder: Any, value: Any) -> Any:
+def of_holder(holder: object, value: object) -> object:
     """A tensor that a distribution computed on first use, like its other ones in all but size."""
     if isinstance(value, torch.Tensor) and not has_facts(value):
         known = [each for each in vars(holder).values() if isinstance(each, torch.Tensor)]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence
@@ -24,18 +22,18 @@ from .events import (
 from .facts import attach, facts_of, tensors_in
 
 
-def _setting(layer: Any, name: str) -> Dim:
+def _setting(layer: nn.Module, name: str) -> Dim:
     return Dim.of(modules.setting(layer, name, getattr(layer, name)))
 
 
-def state_sizes(layer: Any, batch: list[Dim]) -> list[list[Dim]]:
+def state_sizes(layer: nn.Module, batch: list[Dim]) -> list[list[Dim]]:
     depth = _setting(layer, "num_layers") * (1 + layer.bidirectional)
     hidden = _setting(layer, "hidden_size")
     first = [depth, *batch, _setting(layer, "proj_size") if layer.proj_size else hidden]
     return [first, [depth, *batch, hidden]] if isinstance(layer, nn.LSTM) else [first]
 
 
-def apply(layer: Any, call: Call) -> Any:
+def apply(layer: nn.Module, call: Call) -> object:
     given, state = call.get(0, "input"), call.get(1, "hx")
     packed = isinstance(given, PackedSequence)
     sequence = given.data if packed else given
@@ -53,7 +51,7 @@ def apply(layer: Any, call: Call) -> Any:
     weights = list(layer.parameters())
     core = graph.linked((), weights[0].dtype, [*operands, *weights], saves=True)
 
-    def result(sizes: list[Dim], swapped: bool = False) -> Any:
+    def result(sizes: list[Dim], swapped: bool = False) -> torch.Tensor:
         stored = [sizes[1], sizes[0], sizes[2]] if swapped else sizes
         tensor = graph.linked([dim.size for dim in stored], core.dtype, [core])
         tensor = tensor.transpose(0, 1) if swapped else tensor
@@ -85,7 +83,7 @@ def _flatten(call: Call) -> None:
 
 
 @overlay("torch.nn.utils.rnn.pack_padded_sequence")
-def _pack(call: Call) -> Any:
+def _pack(call: Call) -> object:
     padded, lengths = call.get(0, "input"), call.get(1, "lengths")
     if isinstance(lengths, torch.Tensor):
         lengths_are_a_tensor.ask(lengths, call)
@@ -105,7 +103,7 @@ def _pack(call: Call) -> Any:
 
 
 @overlay("torch.nn.utils.rnn.pad_packed_sequence")
-def _pad(call: Call) -> Any:
+def _pad(call: Call) -> object:
     packed, batch_first = call.get(0, "sequence"), call.get(1, "batch_first", False)
     if not isinstance(packed, PackedSequence) or is_unknown(batch_first):
         return Unknown("tensor"), Unknown("tensor")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
+from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -18,7 +18,12 @@ from .facts import attach, facts_of, has_facts, record_write, tensors_in
 
 class Outcome:
     def __init__(
-        self, call: Call, operands: list[Any], layer: Any, device: Any, extra: substitutes.Extra
+        self,
+        call: Call,
+        operands: list[torch.Tensor],
+        layer: nn.Module | None,
+        device: str | None,
+        extra: substitutes.Extra,
     ) -> None:
         self.call = call
         self.operands = operands
@@ -78,7 +83,7 @@ class Outcome:
             if size not in known:
                 facts.forget_size(dim)
 
-    def _doubt_remainder(self, facts: TensorInfo, sizes: list[Any], is_measured: bool) -> None:
+    def _doubt_remainder(self, facts: TensorInfo, sizes: list[object], is_measured: bool) -> None:
         """The `-1` of a reshape is known only if the known sizes alone account for it."""
         given = self.parents[0]
         whole = math.prod(size for dim, size in enumerate(given.shape) if given.is_sure(dim))
@@ -123,7 +128,7 @@ class Outcome:
         sizes = SampledShape(_confirmed(expected, result))
         return sizes.with_open_rank() if any(e.has_open_rank for e in self.parents) else sizes
 
-    def _facts(self, tensor: Any) -> TensorInfo:
+    def _facts(self, tensor: torch.Tensor) -> TensorInfo:
         call, parents, name = self.call, self.parents, self.call.name
         facts = TensorInfo(tensor.shape, tensor.dtype, site=call.site, name=name, call=call)
         facts.parents = (*parents, *self.extra.sources)
@@ -148,7 +153,7 @@ class Outcome:
         self._describe_layout(tensor, facts)
         return facts
 
-    def _describe_layout(self, tensor: Any, facts: TensorInfo) -> None:
+    def _describe_layout(self, tensor: torch.Tensor, facts: TensorInfo) -> None:
         name, operands = self.call.name, self.operands
         is_pointwise = name in names.POINTWISE or (
             name in names.BROADCASTING and len(operands) == 1
@@ -164,7 +169,7 @@ class Outcome:
         elif name not in names.PRODUCTS and name not in ("Linear", "Embedding"):
             facts.layout_guessed |= not all(each.is_contiguous() for each in operands)
 
-    def _share_memory(self, tensor: Any, facts: TensorInfo, is_written: bool) -> None:
+    def _share_memory(self, tensor: torch.Tensor, facts: TensorInfo, is_written: bool) -> None:
         for operand, parent in zip(self.operands, self.parents):
             is_view = tensor._base is not None and (
                 tensor._base is operand or tensor._base is operand._base

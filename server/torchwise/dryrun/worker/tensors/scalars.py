@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ..core.context import ctx
 from ..core.tensor_info import TensorInfo
-from ..core.values import Unknown, is_int, resolve, traced_int
+from ..core.values import Unknown, is_int, is_plain_sequence, resolve, traced_int
 from . import arrays, dispatch, shapes
 from .events import is_no_scalar
-from .facts import facts_of
+from .facts import Data, facts_of
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
 
 
-def is_data(value: Any) -> bool:
+def is_data(value: object) -> TypeGuard[Data]:
     return isinstance(value, (torch.Tensor, arrays.Array))
 
 
@@ -25,7 +28,7 @@ def kind_of(facts: TensorInfo) -> str:
     return "bool" if "bool" in name else "int" if "int" in name else "float"
 
 
-def left_torch(tensor: Any, name: str) -> TensorInfo:
+def left_torch(tensor: Data, name: str) -> TensorInfo:
     """Facts for data that the program took out of a tensor, to find where a graph was cut."""
     parent = facts_of(tensor)
     return TensorInfo(
@@ -33,7 +36,7 @@ def left_torch(tensor: Any, name: str) -> TensorInfo:
     )
 
 
-def item(tensor: Any, name: str = "item") -> Any:
+def item(tensor: Data, name: str = "item") -> object:
     facts = facts_of(tensor)
     if isinstance(tensor, torch.Tensor) and is_no_scalar.ask(tensor, name):
         return Unknown("number")
@@ -45,7 +48,7 @@ def item(tensor: Any, name: str = "item") -> Any:
     return Unknown(kind_of(facts), source=left_torch(tensor, name))
 
 
-def to_list(tensor: Any) -> Any:
+def to_list(tensor: Data) -> object:
     facts = facts_of(tensor)
     if facts.known_value is not None:
         with dispatch.really():
@@ -61,21 +64,21 @@ def to_list(tensor: Any) -> Any:
     return ctx.mark_incomplete([Unknown(kind_of(facts), source=source)])
 
 
-def as_number(value: Any) -> Any:
+def as_number(value: object) -> object:
     return item(value, "float") if is_data(value) else resolve(value)
 
 
-def as_index(value: Any) -> Any:
+def as_index(value: object) -> Any:
     is_single = is_data(value) and all(size == 1 for size in value.shape)
     return item(value) if is_single else Unknown() if is_data(value) else resolve(value)
 
 
-def as_sizes(value: Any) -> Any:
-    if type(value) in (list, tuple) and any(map(is_data, value)):
+def as_sizes(value: object) -> object:
+    if is_plain_sequence(value) and any(map(is_data, value)):
         return type(value)(map(as_sizes, value))
     return item(value) if is_data(value) and not value.shape else value
 
 
-def truth(tensor: Any) -> Any:
+def truth(tensor: Data) -> object:
     value = item(tensor, "bool")
     return Unknown("bool", value) if isinstance(value, Unknown) else bool(value)

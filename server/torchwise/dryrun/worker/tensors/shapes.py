@@ -16,19 +16,19 @@ from ..core.tensor_info import Known, TensorInfo
 from ..core.values import Unknown, is_int, is_unknown, resolve, traced_int
 from . import graph
 from .events import shape_unpacking_failed, size_missing
-from .facts import attach, facts_of
+from .facts import Data, attach, facts_of
 
 
 class Shape(tuple):
     """`x.shape`: sizes that are not known are unknown values in it."""
 
-    tensor: Any = None
+    tensor: torch.Tensor | None = None
 
     @property
     def is_loose(self) -> bool:
         return self.tensor is not None and facts_of(self.tensor).has_open_rank
 
-    def select(self, key: Any) -> Any:
+    def select(self, key: object) -> object:
         if isinstance(key, slice):
             bounds = (key.start, key.stop, key.step)
             from_right = is_int(key.start) and key.start < 0
@@ -39,26 +39,26 @@ class Shape(tuple):
             return Unknown("int")
         return size_of(self.tensor, key) if self.tensor is not None else _item(self, key)
 
-    def numel(self) -> Any:
+    def numel(self) -> int | Unknown:
         return product(self) if not self.is_loose else Unknown("int")
 
 
-def _item(sizes: Sequence[Any], index: int) -> Any:
+def _item(sizes: Sequence[object], index: int) -> object:
     return sizes[index] if -len(sizes) <= index < len(sizes) else Unknown("int")
 
 
-def is_loose(value: Any) -> bool:
+def is_loose(value: object) -> bool:
     return isinstance(value, Shape) and value.is_loose
 
 
-def shape_of(tensor: Any) -> Shape:
+def shape_of(tensor: torch.Tensor) -> Shape:
     facts, rank = facts_of(tensor), len(tensor.shape)
     shape = Shape(_traced(facts, dim - rank) for dim in range(rank))
     shape.tensor = tensor
     return shape
 
 
-def _traced(facts: TensorInfo, dim: int) -> Any:
+def _traced(facts: TensorInfo, dim: int) -> int | Unknown:
     size = facts.size(dim)
     if is_unknown(size):
         size.is_measured = True
@@ -66,7 +66,7 @@ def _traced(facts: TensorInfo, dim: int) -> Any:
     return traced_int(size, ctx.here(), (facts, dim))
 
 
-def size_of(tensor: Any, dim: int) -> Any:
+def size_of(tensor: torch.Tensor, dim: int) -> int | Unknown:
     facts = facts_of(tensor)
     if -len(facts.shape) <= dim < len(facts.shape):
         return _traced(facts, dim)
@@ -74,7 +74,7 @@ def size_of(tensor: Any, dim: int) -> Any:
     return Unknown("int")
 
 
-def length(tensor: Any) -> Any:
+def length(tensor: Data) -> int | Unknown:
     return _traced(facts_of(tensor), 0) if len(tensor.shape) else Unknown("int")
 
 
@@ -84,7 +84,7 @@ def product(sizes: Sequence[Any]) -> Any:
     return Unknown("int", dim=dims.apply(lambda *each: math.prod(each), *sizes))
 
 
-def unpacked(value: Any, count: int) -> Any:
+def unpacked(value: object, count: int) -> object:
     """Unpacking a shape tells its rank."""
     if not isinstance(value, Shape) or value.tensor is None:
         return value
@@ -100,8 +100,11 @@ def unpacked(value: Any, count: int) -> Any:
 
 
 def stand_in(
-    sizes: Sequence[Any], dtype: Any = None, inputs: Sequence[Any] = (), **known: Unpack[Known]
-) -> Any:
+    sizes: Sequence[object],
+    dtype: torch.dtype | None = None,
+    inputs: Sequence[torch.Tensor] = (),
+    **known: Unpack[Known],
+) -> torch.Tensor:
     """A tensor whose `sizes` are ints, `Dim`s or unknown values."""
     sized = [Dim.of(size) for size in sizes]
     tensor = graph.linked([dim.size for dim in sized], dtype or torch.float32, inputs)
@@ -116,11 +119,16 @@ def stand_in(
     return attach(tensor, facts.changed(**known) if known else facts)
 
 
-def dims_of(tensor: torch.Tensor) -> list[Dim]:
+def dims_of(tensor: Data) -> list[Dim]:
     return facts_of(tensor).dims
 
 
-def with_shape(tensor: Any, sizes: Sequence[Any], dtype: Any = None, **known: Unpack[Known]) -> Any:
+def with_shape(
+    tensor: torch.Tensor,
+    sizes: Sequence[object],
+    dtype: torch.dtype | None = None,
+    **known: Unpack[Known],
+) -> torch.Tensor:
     """The same data under a corrected shape or dtype, so that the walk can go on."""
     facts = facts_of(tensor)
     kept: Known = {"rank_guessed": facts.rank_guessed, "name": "with_shape", "site": facts.site}
@@ -147,13 +155,13 @@ def with_size(tensor: torch.Tensor, axis: int, dim: Dim) -> torch.Tensor:
     return with_shape(tensor, sizes, **known)
 
 
-def forget_rank(tensor: Any) -> Any:
+def forget_rank(tensor: torch.Tensor) -> torch.Tensor:
     facts = facts_of(tensor)
     facts.sampled, facts.rank_guessed = facts.sampled.with_open_rank(), True
     return tensor
 
 
-def add_dim(tensor: Any) -> Any:
+def add_dim(tensor: torch.Tensor) -> torch.Tensor:
     """The guess of a rank was too low: the same tensor with one more dimension."""
     return forget_rank(with_shape(tensor, facts_of(tensor).sampled.with_hidden_dim()))
 
@@ -175,7 +183,7 @@ def broadcast(operands: list[TensorInfo]) -> list[Dim]:
     return sizes
 
 
-def common(values: Sequence[Any]) -> Any:
+def common(values: Sequence[object]) -> object:
     """One value that stands for any of these: what they do not share is unknown."""
     first = resolve(values[0])
     if all(each is first for each in values) and not isinstance(first, (int, float, str)):
@@ -185,8 +193,10 @@ def common(values: Sequence[Any]) -> Any:
         sizes = [each[0] if len(set(each)) == 1 else each[0].unrelated() for each in columns]
         return stand_in(sizes, first.dtype, [first], rank_guessed=facts_of(first).rank_guessed)
     if type(first) in (tuple, list) and not ctx.is_incomplete(first):
-        if all(type(each) is type(first) and len(each) == len(first) for each in values):
-            return type(first)(common(column) for column in zip(*values))
+        rows = [each for each in values if isinstance(each, (tuple, list))]
+        alike = [each for each in rows if type(each) is type(first) and len(each) == len(first)]
+        if len(alike) == len(values):
+            return type(first)(common(column) for column in zip(*alike))
     if all(map(is_int, values)):
         return Unknown("int", dim=Dim(first).unrelated())
     return Unknown({float: "float", str: "str"}.get(type(first)))

@@ -10,7 +10,16 @@ from ..core.call import Call
 from ..core.context import ctx
 from ..core.dims import ANY_SIZE, Dim
 from ..core.tensor_info import TensorInfo
-from ..core.values import MISSING, NUMBER_KINDS, Unknown, first_unknown, is_int, is_unknown, resolve
+from ..core.values import (
+    MISSING,
+    NUMBER_KINDS,
+    Unknown,
+    first_unknown,
+    is_int,
+    is_plain_sequence,
+    is_unknown,
+    resolve,
+)
 from . import arrays, fallbacks, graph, hooks, names, rerun, scalars, shapes
 from .facts import facts_of, tensors_in
 
@@ -31,23 +40,23 @@ class Extra:
         self.sources: list[TensorInfo] = []
 
 
-def _is_hidden(value: Any) -> bool:
+def _is_hidden(value: object) -> bool:
     return first_unknown(value) is not None or ctx.is_incomplete(value) or shapes.is_loose(value)
 
 
-def _settle(value: Any) -> Any:
-    if type(value) in (list, tuple) and any(map(is_unknown, value)):
+def _settle(value: object) -> object:
+    if is_plain_sequence(value) and any(map(is_unknown, value)):
         items = type(value)(map(resolve, value))
         return ctx.mark_incomplete(items) if ctx.is_incomplete(value) else items
     return resolve(value)
 
 
-def prepare(call: Call, extra: Extra) -> Any:
+def prepare(call: Call, extra: Extra) -> object:
     """Replaces what real torch cannot take. Returns the result if it cannot be called at all."""
     if call.hides_arguments:
         return fallbacks.unknown_result(call)
     call.kwargs.pop("pin_memory", None)
-    keyed: list[tuple[int | str, Any]] = [*enumerate(call.args), *call.kwargs.items()]
+    keyed: list[tuple[int | str, object]] = [*enumerate(call.args), *call.kwargs.items()]
     for key, given in keyed:
         holder: Any = call.args if isinstance(key, int) else call.kwargs
         value = holder[key] = _settle(given)
@@ -67,7 +76,7 @@ def prepare(call: Call, extra: Extra) -> Any:
     return MISSING
 
 
-def _substitute(call: Call, key: int | str, value: Any, extra: Extra) -> Any:
+def _substitute(call: Call, key: int | str, value: object, extra: Extra) -> object:
     """What the argument at this position or keyword is replaced by, or `MISSING`."""
     name = call.name
     if key == "dtype":
@@ -77,19 +86,20 @@ def _substitute(call: Call, key: int | str, value: Any, extra: Extra) -> Any:
     if neutral is not MISSING:
         return neutral
     if (name, key) in FILL_VALUES:
-        extra.dtype_guessed = value.kind not in ("int", "float")
-        return 1 if value.kind == "int" else 1.0
+        kind = value.kind if is_unknown(value) else None
+        extra.dtype_guessed = kind not in ("int", "float")
+        return 1 if kind == "int" else 1.0
     if is_unknown(value) and value.kind in NUMBER_KINDS and name in TAKES_ANY_NUMBER:
         return _any_number(call, value, extra)
     if name in TAKES_A_LIST and key == 0 and ctx.is_incomplete(value):
         extra.has_stand_ins = True
-        return value if len(value) and first_unknown(value) is None else MISSING
+        return value if value and first_unknown(value) is None else MISSING
     if _takes_size(name, key) and _is_size(call, value):
         return _any_size(call, key, value, extra)
     return MISSING
 
 
-def _neutral(name: str, key: int | str) -> Any:
+def _neutral(name: str, key: int | str) -> object:
     """A value for an argument that changes neither shape nor dtype."""
     if key == "weight" and name in names.LOSSES:
         return None
@@ -105,10 +115,10 @@ def _any_number(call: Call, value: Unknown, extra: Extra) -> float:
     return 1.0 if value.kind == "float" else 1
 
 
-def _any_size(call: Call, key: int | str, value: Any, extra: Extra) -> Any:
+def _any_size(call: Call, key: int | str, value: object, extra: Extra) -> object:
     """A size stays unknown until `rerun` gives it its samples. A bound gets a valid number."""
     extra.has_stand_ins = True
-    extra.dtype_guessed |= call.name == "arange" and value.kind != "int"
+    extra.dtype_guessed |= call.name == "arange" and is_unknown(value) and value.kind != "int"
     if call.name == "randint" and is_unknown(value):
         is_low = key == 0 and len(call.args) > 2
         return 0 if is_low else ANY_SIZE.largest
@@ -119,7 +129,7 @@ def _takes_size(name: str, key: int | str) -> bool:
     return name in names.SIZED and (key != 0 or name in names.FACTORIES)
 
 
-def _is_size(call: Call, value: Any) -> bool:
+def _is_size(call: Call, value: object) -> bool:
     """A lone unknown may be a whole shape, of a rank that is not known."""
     if not is_unknown(value):
         flat = not ctx.is_incomplete(value) and not shapes.is_loose(value)
@@ -133,7 +143,7 @@ def _is_size(call: Call, value: Any) -> bool:
     return value.kind == "int" or among_sizes or alone_is_size or is_bound
 
 
-def _around_unknown(call: Call) -> Any:
+def _around_unknown(call: Call) -> object:
     """One operand is not known, yet the others may say much about the result."""
     operands = tensors_in(call.given)
     for check in hooks.with_unknown_operand.get(call.name, ()):
@@ -162,11 +172,11 @@ def _around_unknown(call: Call) -> Any:
     return fallbacks.despite_failure(call, operands, facts_of(first).device)
 
 
-def _add(tensor: Any, other: Any) -> Any:
+def _add(tensor: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
     return tensor.add_(other)
 
 
-def match_precision(call: Call, operands: list[Any]) -> None:
+def match_precision(call: Call, operands: list[torch.Tensor]) -> None:
     """Autocast ignores `meta`, where half and full precision would then refuse to mix."""
     if ctx.state(graph.Graph).autocast and not call.name.endswith("_"):
         for tensor in operands:
