@@ -51,6 +51,7 @@ class Unknown:
         equality: tuple[Unknown, object, bool] | None = None,
         likely: bool | None = None,
         is_likely_none: bool = False,
+        is_plain: bool = False,
     ) -> None:
         if type(like) is Unknown:
             why, source = why or like.why, source or like.source
@@ -71,6 +72,7 @@ class Unknown:
         self.equality = equality  # it is `a == b` or `a != b`
         self.likely = likely  # as a condition: the side to take first
         self.is_likely_none = is_likely_none
+        self.is_plain = is_plain  # parsed from text: strings, numbers and containers of them
         self.truth: bool | None = None  # the side that this pass took
         self.binding: object = MISSING  # what this pass has learnt or assumed that it is
         self.parts: dict[object, object] = {}  # the same question gets the same answer
@@ -95,6 +97,7 @@ class Unknown:
                 dim=dim,
                 is_measured=is_measured,
                 likely=likely,
+                is_plain=self.is_plain and isinstance(key, tuple) and key[0] == "item",
             )
         return resolve(self.parts[key])
 

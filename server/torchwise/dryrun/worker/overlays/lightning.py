@@ -6,14 +6,14 @@ import contextlib
 import types
 from typing import Any
 
-import torch
 from torch import nn
 
 from ..core import frames
 from ..core.context import ctx
 from ..core.registry import OverlayObject, answers, provides, spelled
-from ..core.values import Unknown, first_unknown, spread
+from ..core.values import first_unknown, spread
 from ..interp import attributes, functions, iteration
+from ..tensors import devices
 from ..tensors.facts import facts_of
 from .settings_objects import Settings
 
@@ -68,7 +68,7 @@ class LightningModule(_WithHyperparameters, nn.Module):
     def device(self) -> Any:
         weight = next(self.parameters(), None)
         label = None if weight is None or nn.parameter.is_lazy(weight) else facts_of(weight).device
-        return torch.device(label) if label in ("cpu", "cuda") else Unknown()
+        return devices.as_value(label)
 
     def _nothing(self, *args: Any, **kwargs: Any) -> None:
         return None

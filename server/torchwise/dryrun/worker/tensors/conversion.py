@@ -12,7 +12,7 @@ from ..core.dims import Dim
 from ..core.registry import method, overlay
 from ..core.tensor_info import Memory
 from ..core.values import MISSING, Unknown, is_int, is_unknown
-from . import arrays, creation, devices, ops, scalars, shapes
+from . import arrays, creation, devices, ops, roles, scalars, shapes
 from .events import before_to_numpy, may_set_requires_grad
 from .facts import attach, facts_of
 
@@ -31,7 +31,7 @@ def destination(call: Call) -> tuple[Dtype, Any]:
         return CASTS[call.name], MISSING
     if call.name in ("cuda", "cpu"):
         return None, "cpu" if call.name == "cpu" else devices.gpu(call.get(1, "device", 0))
-    dtype, device = call.get(None, "dtype"), devices.take_argument(call)
+    dtype, device = roles.note(call.get(None, "dtype"), "dtype"), devices.take_argument(call)
     for index, given in enumerate(call.args[1:3], 1):
         if isinstance(given, str) and given.startswith("torch."):
             package = torch.cuda if ".cuda." in given else torch
@@ -44,14 +44,26 @@ def destination(call: Call) -> tuple[Dtype, Any]:
         elif isinstance(given, type):
             dtype, device = creation.LEGACY.get(given, (torch.float32, "cpu"))
         elif is_unknown(given):
-            written = call.sites[index].code.lower() if index in call.sites else ""
-            if not any(word in written for word in ("dev", "cuda", "gpu", "rank")):
+            role = _role(call, index, given)
+            if role != "device":
                 dtype = Unknown()
-            if "dtype" not in written:
-                device = devices.label(given)
+            if role != "dtype":
+                device = devices.label(given) if role else None
         elif isinstance(given, (str, torch.device)) or is_int(given):
             device = devices.label(given)
     return dtype, device
+
+
+def _role(call: Call, index: int, given: Unknown) -> roles.Role | None:
+    """None where it may be either, or both at once, as a tensor or a legacy type is."""
+    if call.name != "to":
+        return "dtype" if roles.of(given) == "dtype" else None
+    if index == 2:  # `to(device, dtype)`, or `non_blocking` after a dtype
+        return "dtype"
+    second = call.get(2, "dtype")
+    is_followed = isinstance(second, torch.dtype) or "dtype" in call.kwargs
+    is_followed |= is_unknown(second) and roles.of(second) == "dtype"
+    return "device" if is_followed else roles.of(given)
 
 
 def convert(call: Call, tensor: torch.Tensor, dtype: Dtype, device: Any) -> torch.Tensor:

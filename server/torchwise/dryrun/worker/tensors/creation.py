@@ -15,7 +15,7 @@ from ..core.registry import constructs, method, overlay
 from ..core.tensor_info import TensorInfo
 from ..core.values import MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import calls
-from . import arrays, conversion, devices, dispatch, known_values, scalars, shapes
+from . import arrays, conversion, devices, dispatch, known_values, roles, scalars, shapes
 from .events import before_from_data
 from .facts import attach, facts_of
 
@@ -126,7 +126,7 @@ def _with_grad(tensor: torch.Tensor, wanted: object) -> object:
 
 @overlay("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")
 def _tensor(call: Call) -> object:
-    data, dtype = call.get(0, "data"), call.get(1, "dtype")
+    data, dtype = call.get(0, "data"), roles.note(call.get(1, "dtype"), "dtype")
     device = devices.take_argument(call)
     if call.name == "from_numpy":
         device = "cpu"

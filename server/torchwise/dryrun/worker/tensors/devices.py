@@ -10,8 +10,8 @@ from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.values import MISSING, is_int, is_unknown, resolve
-from . import causal_masks, names
+from ..core.values import MISSING, Unknown, is_int, is_unknown, resolve
+from . import causal_masks, names, roles
 from .events import devices_differ
 from .facts import CONFUSED, facts_of
 
@@ -35,7 +35,7 @@ def legacy_default() -> str | None:
 
 def label(device: object) -> str | None:
     """None where it is not known. Which GPU is meant often depends on the rank, so all are one."""
-    device = resolve(device)
+    device = roles.note(resolve(device), "device")
     if is_int(device):
         return gpu(device)
     if is_unknown(device):
@@ -49,7 +49,14 @@ def label(device: object) -> str | None:
     return kind if kind in ("cpu", "mps") else None
 
 
+def as_value(device: str | None) -> torch.device | Unknown:
+    """A label as the program sees it."""
+    is_known = device is not None and device != CONFUSED
+    return torch.device(device) if is_known else roles.note(Unknown(), "device")
+
+
 def gpu(index: object) -> str:
+    roles.note(index, "device")
     if is_int(index) or is_unknown(index):
         ctx.state(Devices).gpus[index if is_int(index) else ("unknown", id(index))] = index
     return "cuda"

@@ -7,7 +7,7 @@ import torch
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.values import MISSING, Unknown
-from . import conversion, ops, shapes
+from . import conversion, devices, ops, roles, shapes
 from .events import gradient_missing
 from .facts import CONFUSED, facts_of, has_facts
 
@@ -22,11 +22,12 @@ def read(tensor: torch.Tensor, name: str) -> object:
     if name == "ndim":
         return conversion.rank_of(tensor)
     if name == "dtype":
-        return Unknown() if facts.dtype_guessed or facts.autocast else tensor.dtype
-    if name in ("device", "is_cuda", "is_cpu"):
-        if facts.device in (None, CONFUSED):
-            return Unknown()
-        return torch.device(facts.device) if name == "device" else name == "is_" + facts.device
+        is_known = not facts.dtype_guessed and not facts.autocast
+        return tensor.dtype if is_known else roles.note(Unknown(), "dtype")
+    if name == "device":
+        return devices.as_value(facts.device)
+    if name in ("is_cuda", "is_cpu"):
+        return Unknown() if facts.device in (None, CONFUSED) else name == f"is_{facts.device}"
     if name == "requires_grad":
         return tensor.requires_grad or (Unknown("bool") if facts.grad_guessed else False)
     if name == "grad":

@@ -14,7 +14,7 @@ from ..core.context import ctx
 from ..core.dims import Dim
 from ..core.tensor_info import Known, TensorInfo
 from ..core.values import Unknown, is_int, is_unknown, resolve, traced_int
-from . import graph
+from . import graph, roles
 from .events import shape_unpacking_failed, size_missing
 from .facts import Data, attach, facts_of
 
@@ -199,4 +199,7 @@ def common(values: Sequence[object]) -> object:
             return type(first)(common(column) for column in zip(*alike))
     if all(map(is_int, values)):
         return Unknown("int", dim=Dim(first).unrelated())
+    for role in roles.ROLES:
+        if all(isinstance(each, getattr(torch, role)) for each in values):
+            return roles.note(Unknown(), role)
     return Unknown({float: "float", str: "str"}.get(type(first)))

@@ -20,7 +20,7 @@ from ..core.values import (
     is_unknown,
     resolve,
 )
-from . import arrays, fallbacks, graph, hooks, names, rerun, scalars, shapes
+from . import arrays, fallbacks, graph, hooks, names, rerun, roles, scalars, shapes
 from .facts import facts_of, tensors_in
 
 TAKES_ANY_NUMBER = names.BROADCASTING | {"fill_", "uniform_", "normal_", "leaky_relu", "full_like"}
@@ -80,6 +80,7 @@ def _substitute(call: Call, key: int | str, value: object, extra: Extra) -> obje
     """What the argument at this position or keyword is replaced by, or `MISSING`."""
     name = call.name
     if key == "dtype":
+        roles.note(value, "dtype")
         extra.dtype_guessed = True
         return None
     neutral = _neutral(name, key)

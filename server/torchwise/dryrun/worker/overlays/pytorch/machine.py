@@ -12,7 +12,7 @@ from ...core.context import ctx
 from ...core.dims import Dim
 from ...core.registry import Overlay, answers, constructs, method, overlay, spelled
 from ...core.values import Unknown, is_unknown
-from ...tensors import creation, devices
+from ...tensors import creation, devices, roles
 
 GPUS = 2
 
@@ -21,7 +21,7 @@ answers(True, "torch.cuda.is_bf16_supported")
 answers(False, *spelled("torch.backends.mps torch.mps torch.xpu", "is_available is_built"))
 answers(0, "torch.cuda.current_device", "torch.accelerator.current_device_index")
 answers(torch.device("cuda"), "torch.accelerator.current_accelerator")
-answers(None, *spelled("torch.cuda", "synchronize empty_cache set_device"))
+answers(None, *spelled("torch.cuda", "synchronize empty_cache"))
 answers(None, *spelled("torch.cuda", "manual_seed manual_seed_all"))
 answers(None, *spelled("torch", "set_float32_matmul_precision use_deterministic_algorithms"))
 answers(None, *spelled("torch", "set_num_threads set_printoptions"))
@@ -33,6 +33,11 @@ overlay("torch.get_default_dtype")(lambda call: torch.get_default_dtype())
 class DefaultDtype:
     def __init__(self) -> None:
         self.is_known = True
+
+
+@overlay("torch.cuda.set_device")
+def _set_device(call: Call) -> None:
+    roles.note(call.get(0, "device"), "device")
 
 
 @overlay("torch.cuda.device_count", "torch.accelerator.device_count")
@@ -69,7 +74,7 @@ def _device(call: Call) -> Any:
     kind = devices.gpu(index) if is_numbered else devices.label(given)
     if kind:
         return torch.device(kind)
-    unknown = Unknown()
+    unknown = roles.note(Unknown(), "device")
     for name in ("__enter__", "__exit__"):
         unknown.parts["attribute", name] = Overlay(name, _device_block)
     return unknown

@@ -164,4 +164,6 @@ def _default(names: tuple[str, ...], options: dict[str, Any]) -> Any:
     unknown = ctx.unknown_because("no-argument", kind, name=names[-1])
     unknown.is_likely_none = not is_required
     unknown.likely = is_required
+    is_unconverted = any(options.get("type", str) is each for each in (str, int, float))
+    unknown.is_plain = is_unconverted and action is None
     return unknown

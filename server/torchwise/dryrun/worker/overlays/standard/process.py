@@ -32,7 +32,7 @@ class Environment(OverlayObject):
         return self._values.setdefault(name, default)
 
     def __getitem__(self, name: Any) -> Any:
-        return self._values.setdefault(name, Unknown())
+        return self._values.setdefault(name, Unknown(is_plain=True))
 
     def __setitem__(self, name: Any, value: Any) -> None:
         self._values[name] = value
