@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any
 
 import torch
 from torch import nn
@@ -35,12 +34,12 @@ class Seen:
         self.outputs: dict[int, str] = {}  # of each module
         self.uses: dict[type, dict[Site, None]] = {}
         self.followed: dict[type, nn.Module] = {}  # an instance whose `forward` gave a tensor
-        self.origins: dict[tuple[TensorInfo, Any], TensorInfo] = {}
+        self.origins: dict[tuple[TensorInfo, object], TensorInfo] = {}
 
 
 @value_loaded.listen
 @value_stored.listen
-def _note_value(site: Site, value: Any, holder: object) -> None:
+def _note_value(site: Site, value: object, holder: object) -> None:
     if not ctx.request.notes or site.source.installed or isinstance(site.node, ast.Subscript):
         return
     seen = ctx.state(Seen)
@@ -72,7 +71,7 @@ def _dtype(facts: TensorInfo) -> str:
     return describe.dtype(facts.dtype) + (" (autocast)" if facts.autocast else "")
 
 
-def _origin(facts: TensorInfo, aspect: Callable[[TensorInfo], Any]) -> TensorInfo:
+def _origin(facts: TensorInfo, aspect: Callable[[TensorInfo], object]) -> TensorInfo:
     """The first tensor of the chain that shares this with it. Each link is followed only once."""
     known, chain, wanted = ctx.state(Seen).origins, [facts], aspect(facts)
     while (chain[-1], aspect) not in known:
@@ -124,14 +123,14 @@ def _tensor_note(site: Site, found: list[TensorInfo]) -> Json:
     }
 
 
-def _count(module: Any) -> int | None:
+def _count(module: nn.Module) -> int | None:
     weights = list(module.parameters()) if modules.is_initialised(module) else []
     is_known = all(not nn.parameter.is_lazy(each) and facts_of(each).is_certain for each in weights)
     has_unknown_modules = any(isinstance(each, modules.UnknownModule) for each in module.modules())
     return sum(each.numel() for each in weights) if is_known and not has_unknown_modules else None
 
 
-def _layers(module: Any, seen: Seen) -> list[Json]:
+def _layers(module: nn.Module, seen: Seen) -> list[Json]:
     named = [(name, each) for name, each in module.named_modules() if name]
     for depth in (3, 2, 1):
         shown = [(name, each) for name, each in named if name.count(".") < depth]

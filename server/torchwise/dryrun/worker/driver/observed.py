@@ -19,11 +19,12 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..core.call import Call
 from ..core.context import ctx
 from ..core.dims import SampledShape
 from ..core.frames import Frame
 from ..core.sites import Json, Site, Source
-from ..core.values import MISSING, is_int, is_unknown, resolve, traced_int
+from ..core.values import MISSING, TracedInt, Unknown, is_int, is_unknown, resolve, traced_int
 from ..interp import attributes, expressions
 from ..interp.events import value_stored
 from ..tensors import arrays, modules, shapes, unknowns
@@ -36,13 +37,13 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 class Observed:
     def __init__(self) -> None:
         self.frames: list[Json] = list(ctx.request.observed)
-        self._statements: dict[Source, dict[Any, list[Json]]] = {}
-        self.stores: dict[int, tuple[Any, Site]] = {}  # where each unknown was assigned
+        self._statements: dict[Source, dict[ast.stmt | None, list[Json]]] = {}
+        self.stores: dict[int, tuple[object, Site]] = {}  # where each unknown was assigned
         devices = (each["device"] for seen in self.frames for each in seen["values"].values())
         # Our machine has GPUs. If the real one had none, its devices would only mislead.
         self.has_devices = any(each.startswith("cuda") for each in devices)
 
-    def statements(self, source: Source) -> dict[Any, list[Json]]:
+    def statements(self, source: Source) -> dict[ast.stmt | None, list[Json]]:
         if source not in self._statements:
             found = self._statements[source] = {}
             for seen in self.frames:
@@ -71,7 +72,7 @@ def before_statement(frame: Frame, statement: ast.stmt) -> None:
 
 
 @module_called.listen
-def _before_layer(module: Any, call: Any) -> None:
+def _before_layer(module: nn.Module, call: Call) -> None:
     """The layer that failed may lie inside a container, where its input has no name."""
     layer = ctx.request.observed and ctx.request.observed[-1].get("layer")
     if not layer or type(module).__name__ != layer["module"]["type"]:
@@ -86,7 +87,7 @@ def _before_layer(module: Any, call: Any) -> None:
 
 
 @value_stored.listen
-def _note_store(target: Site, value: Any, _: Any) -> None:
+def _note_store(target: Site, value: object, _: object) -> None:
     if ctx.request.observed and is_unknown(value):
         statement = ctx.frame.statement
         is_whole = isinstance(statement, ast.Assign) and statement.targets == [target.node]
@@ -121,9 +122,9 @@ def _walk(node: ast.AST, function: str) -> Iterator[tuple[str, ast.stmt]]:
             yield from _walk(child, child.name if isinstance(child, FUNCTIONS) else function)
 
 
-def _last_own_line(statement: Any) -> int:
+def _last_own_line(statement: ast.stmt) -> int:
     body = getattr(statement, "body", None)
-    return body[0].lineno - 1 if body else statement.end_lineno
+    return body[0].lineno - 1 if body else statement.end_lineno or statement.lineno
 
 
 def _is_on_the_way() -> bool:
@@ -138,7 +139,7 @@ def _is_on_the_way() -> bool:
     return True
 
 
-def _is_same_module(held: Any, seen: Json) -> bool:
+def _is_same_module(held: object, seen: Json) -> bool:
     """One `forward` serves many blocks, and the values were seen in one of them."""
     if not isinstance(held, nn.Module) or not seen["path"] or not modules.stack():
         return True
@@ -149,7 +150,7 @@ def _is_same_module(held: Any, seen: Json) -> bool:
     return not ours or any(x.endswith(theirs) or theirs.endswith(x) or x == "." for x in ours)
 
 
-def _resolve(frame: Frame, node: Any) -> tuple[Any, Callable[[Any], None]]:
+def _resolve(frame: Frame, node: Any) -> tuple[object, Callable[[object], None]]:
     """What `x`, `self.w` or `batch['x']` holds, and how to replace it. It calls nothing."""
     table: Any = {}
     if isinstance(node, ast.Name):
@@ -177,7 +178,7 @@ def _resolve(frame: Frame, node: Any) -> tuple[Any, Callable[[Any], None]]:
     return resolve(held), lambda value: table.__setitem__(key, value)
 
 
-def _refined(held: Any, seen: Json) -> Any:
+def _refined(held: object, seen: Json) -> object:
     if seen["kind"] == "module" and isinstance(held, nn.Module):
         _rebuild(held, seen["settings"])
     elif seen["kind"] == "tensor" and isinstance(held, torch.Tensor):
@@ -194,7 +195,7 @@ def _refined(held: Any, seen: Json) -> Any:
     return resolve(held)
 
 
-def _number(value: int, site: Site) -> Any:
+def _number(value: int, site: Site) -> TracedInt:
     node, parts = site.node, (0, 0)
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
         # From `2 * width` we learn `width`, so that a fix can keep the name.
@@ -208,14 +209,14 @@ def _number(value: int, site: Site) -> Any:
     return number
 
 
-def _tensor_for(unknown: Any, seen: Json, site: Site) -> Any:
+def _tensor_for(unknown: Unknown, seen: Json, site: Site) -> torch.Tensor:
     tensor = unknowns.as_tensor(unknown, seen["shape"], getattr(torch, seen["dtype"]))
     facts = facts_of(tensor)
     facts.site, facts.name = site, "observed"
     return _completed(tensor, seen)
 
 
-def _refined_tensor(tensor: Any, seen: Json) -> Any:
+def _refined_tensor(tensor: torch.Tensor, seen: Json) -> torch.Tensor:
     facts, shape = facts_of(tensor), tuple(seen["shape"])
     if isinstance(tensor, nn.Parameter) or not hasattr(torch, seen["dtype"]):
         return tensor
@@ -231,7 +232,7 @@ def _refined_tensor(tensor: Any, seen: Json) -> Any:
     return _completed(tensor, seen)
 
 
-def _completed(tensor: Any, seen: Json) -> Any:
+def _completed(tensor: torch.Tensor, seen: Json) -> torch.Tensor:
     facts, observed = facts_of(tensor), ctx.state(Observed)
     facts.dtype_guessed = False
     if facts.device is None and observed.has_devices:
@@ -243,7 +244,7 @@ def _completed(tensor: Any, seen: Json) -> Any:
     return tensor
 
 
-def _rebuild(layer: Any, settings: Json) -> None:
+def _rebuild(layer: nn.Module, settings: Json) -> None:
     """Gives a layer that was built with samples the sizes that it really had."""
     built = modules.info(layer).built
     if not built or built.rebuilt is None or layer._modules:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..core.context import Exited, OutOfBudget, ctx, say
 from ..core.events import pass_ended, program_ended
@@ -105,7 +105,7 @@ def _agreed(passes: list[Pass], replayed: bool) -> list[Json]:
             for other, said in zip(passes, messages)
         )
 
-    agreed: dict[Any, Json] = {}
+    agreed: dict[object, Json] = {}
     for each in passes:
         for found in each.found:
             if not found.after_decision or (replayed and not is_refuted(found)):

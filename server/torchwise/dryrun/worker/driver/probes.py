@@ -5,13 +5,12 @@ Each layer then guesses its input, which is enough to check that the layers fit 
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
+from ..core.frames import Frame
 from ..core.sites import Site
 from ..core.values import Raised, Undecided
 from ..interp import calls, classes, functions
@@ -25,25 +24,29 @@ LIBRARY_FILE_STEPS = 12_000
 
 class UsedModels:
     def __init__(self) -> None:
-        self.instances: dict[Any, list[Any]] = {}
+        self.instances: dict[type, list[nn.Module]] = {}
         self.called: set[type] = set()
 
 
 @instance_created.listen
-def _note_instance(instance: Any, call: Call) -> None:
+def _note_instance(instance: object, call: Call) -> None:
     if isinstance(instance, nn.Module):
         modules.info(instance).created = call
         ctx.state(UsedModels).instances.setdefault(type(instance), []).append(instance)
 
 
 @function_entered.listen
-def _note_call(frame: Any) -> None:
+def _note_call(frame: Frame) -> None:
     function = frame.function
-    if function.__name__ in ("forward", "training_step") and function.owner is not None:
+    if (
+        function
+        and function.__name__ in ("forward", "training_step")
+        and function.owner is not None
+    ):
         ctx.state(UsedModels).called.update((function.owner, type(frame.receiver)))
 
 
-def own_models() -> dict[Any, Site]:
+def own_models() -> dict[type[nn.Module], Site]:
     sites = ctx.state(classes.Classes).sites
     return {
         kind: site
@@ -72,7 +75,7 @@ def probe_unchecked_models() -> None:
                 ctx.log_error()
 
 
-def _in_probing_order(used: UsedModels) -> list[Any]:
+def _in_probing_order(used: UsedModels) -> list[type[nn.Module]]:
     """Whole models first: they call their blocks with the sizes that those really get."""
     own = own_models()
     built = [kind for kind in reversed(used.instances) if kind in own]
@@ -90,14 +93,14 @@ def _defines(kind: type, *names: str) -> bool:
     return any(isinstance(each, (functions.Function, calls.Wrapper)) for each in found)
 
 
-def _unknown_arguments(function: Any) -> dict[str, Any]:
+def _unknown_arguments(function: object) -> dict[str, object]:
     while isinstance(function, calls.Wrapper):
         function = function.inner
     names = function.required[1:] if isinstance(function, functions.Function) else []
     return {name: ctx.unknown_because("probed", name=name) for name in names}
 
 
-def _probe(kind: Any, used: UsedModels) -> None:
+def _probe(kind: type[nn.Module], used: UsedModels) -> None:
     site = classes.site_of(kind)
     assert site
     ctx.frame.source, ctx.frame.node = site.source, site.headline.node

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any, Optional
+from typing import Optional
 
 from torch import nn
 
@@ -12,6 +12,7 @@ from ..core import syntax
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.events import code_skipped
+from ..core.frames import Frame
 from ..core.sites import Json, Site, Source
 from ..core.tensor_info import Memory, TensorInfo
 from ..core.values import is_unknown, resolve
@@ -23,6 +24,7 @@ from ..interp.events import (
     value_stored,
 )
 from ..overlays.events import backward_done, collective_called
+from ..overlays.pytorch.backward import Pass
 from ..tensors import scalars
 from ..tensors.events import operation_done
 from ..tensors.facts import CONFUSED, facts_of, tensors_in
@@ -67,7 +69,7 @@ def _describe(facts: TensorInfo) -> Description:
     )
 
 
-def _observe(role: str, value: Any, written: bool = False, edges: str | None = None) -> None:
+def _observe(role: str, value: object, written: bool = False, edges: str | None = None) -> None:
     frame = next((each for each in ctx.frames() if not each.source.installed), None)
     if frame is None or frame.statement is None:
         return
@@ -83,7 +85,7 @@ def _observe(role: str, value: Any, written: bool = False, edges: str | None = N
 
 @value_loaded.listen
 @value_stored.listen
-def _named(site: Site, value: Any, holder: object) -> None:
+def _named(site: Site, value: object, holder: object) -> None:
     if not ctx.request.trace or site.source.installed:
         return
     recording, value = ctx.state(Recording), resolve(value)
@@ -99,13 +101,13 @@ def _named(site: Site, value: Any, holder: object) -> None:
 
 
 @function_returned.listen
-def _returned(frame: Any, value: Any) -> None:
+def _returned(frame: Frame, value: object) -> None:
     if ctx.request.trace:
         _observe("returned", value)
 
 
 @operation_done.listen
-def _operated(call: Call, result: Any) -> None:
+def _operated(call: Call, result: object) -> None:
     if not ctx.request.trace:
         return
     given = [each for each in tensors_in(call.given) if not nn.parameter.is_lazy(each)]
@@ -137,13 +139,13 @@ def _may_be_written(call: Call) -> None:
 
 
 @value_discarded.listen
-def _called_for_its_effect(value: Any, site: Site) -> None:
+def _called_for_its_effect(value: object, site: Site) -> None:
     if ctx.request.trace and syntax.last_name(site.callee.node).endswith("_"):
         _observe("written", value, written=True)
 
 
 @backward_done.listen
-def _graph_walked(record: Any) -> None:
+def _graph_walked(record: Pass) -> None:
     if ctx.request.trace and record.is_whole:
         _observe("loss", record.loss, edges=f"{len(record.leaves)} {len(record.saved)}")
 

@@ -12,7 +12,7 @@ import queue
 import sys
 import threading
 import warnings
-from typing import IO, Any
+from typing import IO
 
 import torch
 
@@ -20,6 +20,7 @@ from .. import checks, overlays, tensors
 from ..core import registry
 from ..core.context import Cancelled, ctx, say
 from ..core.request import Request
+from ..core.sites import Json
 from . import guard, limits, passes
 from .collector import Collector
 
@@ -30,7 +31,7 @@ STACK_BYTES = 128 << 20
 
 def serve(requests: IO[bytes], channel: IO[bytes], editable_folders: list[str]) -> None:
     ctx.editable_folders = editable_folders
-    inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    inbox: queue.SimpleQueue[Json] = queue.SimpleQueue()
     sys.setrecursionlimit(6000)
     with contextlib.suppress(ValueError):
         threading.stack_size(STACK_BYTES)
@@ -56,7 +57,7 @@ def _load() -> None:
     registry.index_real_objects()
 
 
-def _report(request: Request) -> dict[str, Any]:
+def _report(request: Request) -> Json:
     """A bug of ours drops a statement or a check, so the program is then only partly checked."""
     ctx.internal_errors, ctx.shortfalls = [], []
     report = passes.explore(request)
@@ -65,12 +66,12 @@ def _report(request: Request) -> dict[str, Any]:
     return {**report, "cut_short": reason, "internal_errors": ctx.internal_errors}
 
 
-def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:
-    def send(message: dict[str, Any]) -> None:
+def _work(channel: IO[bytes], inbox: queue.SimpleQueue[Json]) -> None:
+    def send(message: Json) -> None:
         channel.write(json.dumps(message).encode() + b"\n")
         channel.flush()
 
-    def ask(kind: str, about: str) -> dict[str, Any]:
+    def ask(kind: str, about: str) -> Json:
         send({"ask": kind, "about": about})
         return inbox.get()["answer"]
 
@@ -84,7 +85,7 @@ def _work(channel: IO[bytes], inbox: queue.SimpleQueue[dict[str, Any]]) -> None:
         while True:
             request = Request(**inbox.get()["run"])
             try:
-                answer: dict[str, Any] = {"report": _report(request)}
+                answer: Json = {"report": _report(request)}
             except Cancelled:
                 answer = {"cancelled": True}
             send({**answer, "retire": limits.is_bloated()})
