@@ -1,6 +1,5 @@
 """Interpreters, the example and inline values, in code-server with a workspace of two folders."""
 
-import re
 import shutil
 import sys
 import venv
@@ -87,7 +86,7 @@ def test_the_example_is_a_saved_file_in_the_readers_language(editor):
 def test_other_inline_values_stay_also_when_a_cell_is_debugged(editor, ours):
     source = """
         import torch
-        rounds = 7
+        rounds = 3 + 4
         batch = torch.zeros(2, 3)
         breakpoint()
         print(batch, rounds)
@@ -100,7 +99,7 @@ def test_other_inline_values_stay_also_when_a_cell_is_debugged(editor, ours):
         kind = "Python Kernel Debug Adapter"
         editor.launch(program, debug=True, type=kind, console="internalConsole")
         editor.line("batch: float32[2, 3]" if ours else "batch = tensor(").wait_for()
-        editor.line("print(batch, rounds)").get_by_text(re.compile(r"rounds\s=\s7")).wait_for()
+        editor.line("rounds = 7").wait_for()
     editor.reset()
 
 
