@@ -48,6 +48,7 @@ class PassContext:
 
     def __init__(self) -> None:
         self.cancelled = False
+        self.excused_seconds = 0.0  # spent on importing libraries
         self.internal_errors: list[str] = []  # of all passes of a request
         self.shortfalls: list[Json] = []  # likewise: why something was left unchecked
         self.editable_folders: list[str] = []  # taken off `sys.path`, and only ever read
@@ -103,10 +104,13 @@ class PassContext:
         finally:
             self.step_limit = limit
 
+    def clock(self) -> float:
+        return time.process_time() - self.excused_seconds
+
     def check_budget(self) -> None:
         if self.cancelled:
             raise Cancelled
-        if self.steps > self.step_limit or time.process_time() > self.deadline:
+        if self.steps > self.step_limit or self.clock() > self.deadline:
             raise OutOfBudget
 
     def log_error(self) -> None:

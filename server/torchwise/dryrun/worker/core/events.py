@@ -13,7 +13,7 @@ from typing_extensions import ParamSpec
 
 from .codes import Code
 from .context import ctx
-from .values import Raised
+from .values import Raised, Undecided
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -74,3 +74,11 @@ def program_ended() -> None:
 @Event
 def pass_ended() -> None:
     """The pass is over, also if it was cut short."""
+
+
+@Hook
+def overlay_called_back(
+    overlay: object, args: tuple[object, ...], kwargs: dict[str, object], /
+) -> object:
+    """Real code calls an overlay that the program handed to it."""
+    raise Undecided

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import ast
+from typing import Any, Protocol
 
 from .context import ctx
 from .sites import Site, Source
 from .values import Raised, Unknown
-
-if TYPE_CHECKING:
-    from ..interp.functions import Function
-    from ..interp.loops import Loop
 
 
 class Scope:
@@ -36,9 +33,31 @@ class Scope:
         return self.declared.get(name, self) if self.declared else self
 
 
+class Definition(Protocol):
+    """A function of the program's own."""
+
+    __name__: str
+    site: Site
+    closure: Scope
+    owner: type | None  # the class that it was defined in
+    positional: list[str]
+    keywords: list[str]
+    defaults: dict[str, object]
+
+
+class ActiveLoop(Protocol):
+    frame: Frame
+    node: ast.For | ast.While | ast.comprehension
+    count: int  # of the rounds that have begun
+    trains: bool
+
+    def doubt(self, may_leave: bool) -> None:
+        """An unknown condition skips rounds, or ends the loop."""
+
+
 class Frame:
     def __init__(
-        self, source: Source, scope: Scope, caller: Frame | None, function: Function | None = None
+        self, source: Source, scope: Scope, caller: Frame | None, function: Definition | None = None
     ) -> None:
         self.source = source
         self.scope = scope
@@ -51,7 +70,7 @@ class Frame:
         self.statement: Any = None
         self.node: Any = source.tree  # the innermost statement or operation under way
         self.handlers: list[Any] = []  # the exception classes of each enclosing `try`
-        self.loops: list[Loop] = []
+        self.loops: list[ActiveLoop] = []
         self.handling: Any = None  # the exception that a bare `raise` raises again
         self.receiver: Any = None  # the first argument, for `super()`
         self.argument_sites: dict[str, Site] = {}

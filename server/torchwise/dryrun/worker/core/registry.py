@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .call import Call
+from .events import overlay_called_back
+from .values import Unknown
 
 T = TypeVar("T")
 Handler = Callable[["Call"], Any]
@@ -17,6 +19,11 @@ by_identity: dict[int, Any] = {}  # so that every alias of a torch name finds it
 constructors: dict[Any, Handler] = {}
 methods: defaultdict[str, list[tuple[Any, Handler]]] = defaultdict(list)
 packages: set[str] = set()  # every dotted prefix of a modelled name
+# What the overlays say about libraries that are not really called, by dotted prefix.
+followed: set[str] = set()  # plain Python over torch, which is interpreted like the workspace
+unfollowed: set[str] = set()  # parts of those
+pure: set[str] = set()  # they look at what they are given, and leave it as it is
+supplying: set[str] = set()  # their decorators give a function its arguments
 
 
 class Overlay:
@@ -27,9 +34,7 @@ class Overlay:
         self.handler = handler
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        from ..interp import calls
-
-        return calls.call_back(self, args, kwargs)
+        return overlay_called_back.ask(self, args, kwargs)
 
     def __deepcopy__(self, memo: object) -> Overlay:
         return self
@@ -41,6 +46,30 @@ class OverlayObject:
     Their public methods get unknown arguments as they are, and `ctx.call` has the call. A name
     that they lack is unknown, and one that starts with an underscore is ours alone.
     """
+
+
+class Proxy(OverlayObject):
+    """Stands for something of a real library. The program sees none of its Python attributes."""
+
+    def attribute(self, name: str) -> object:
+        raise NotImplementedError
+
+    def set_attribute(self, name: str, value: object) -> None:
+        raise NotImplementedError
+
+    def call(self, call: Call) -> object:
+        raise NotImplementedError
+
+    def as_class(self) -> object:
+        """As the base of a class: a real class, or an unknown."""
+        return Unknown()
+
+    def as_data(self, call: Call) -> object:
+        """As the argument of `torch.tensor`: an array, a tensor, or an unknown."""
+        return Unknown()
+
+    def outdate(self) -> None:
+        """Rounds of a loop that were left out may have changed it, or put another in its place."""
 
 
 def words(text: str) -> frozenset[str]:

@@ -25,8 +25,8 @@ from ..core.dims import SampledShape
 from ..core.frames import Frame
 from ..core.sites import Json, Site, Source
 from ..core.values import MISSING, TracedInt, Unknown, is_int, is_unknown, resolve, traced_int
-from ..interp import attributes, expressions
-from ..interp.events import value_stored
+from ..interp import attributes, expressions, unknown_values
+from ..interp.events import before_statement, value_stored
 from ..tensors import arrays, modules, shapes, unknowns
 from ..tensors.events import module_called
 from ..tensors.facts import attach, facts_of
@@ -52,8 +52,8 @@ class Observed:
         return self._statements[source]
 
 
-def before_statement(frame: Frame, statement: ast.stmt) -> None:
-    """Called before each statement, when the request has observed frames."""
+@before_statement.answer
+def _refine_values(frame: Frame, statement: ast.stmt) -> None:
     for seen in ctx.state(Observed).statements(frame.source).get(statement, ()):
         named = {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)}
         for name, site in frame.argument_sites.items():
@@ -164,7 +164,7 @@ def _resolve(frame: Frame, node: Any) -> tuple[object, Callable[[object], None]]
         is_item = isinstance(node, ast.Subscript)
         key = node.slice.value if is_item else node.attr
         if is_unknown(holder):
-            held = (unknowns.item_of if is_item else unknowns.attribute)(holder, key)
+            held = (unknown_values.item_of if is_item else unknown_values.attribute)(holder, key)
         elif is_item and isinstance(holder, (list, tuple)):
             held = holder[key] if is_int(key) and key < len(holder) else MISSING
             table = holder if isinstance(holder, list) else {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from typing import NamedTuple
 
 from ..core.context import Exited, OutOfBudget, ctx, say
@@ -38,15 +37,15 @@ class Pass(NamedTuple):
 
 
 def explore(request: Request) -> Json:
-    deadline = time.process_time() + request.seconds
+    deadline = ctx.clock() + request.seconds
     files: set[str] = set()
     gathered = notes.Gathered()
     trace = recording.Trace() if request.trace else None
     passes: list[Pass] = []
 
-    def one_pass(flipped: bool, kept: dict[str, bool] | None = None) -> Json | None:
+    def one_pass(flipped: bool, kept: branches.Sides | None = None) -> Json | None:
         ctx.begin(request, len(passes), flipped, deadline, files)
-        ctx.state(branches.Decisions).by_text.update(kept or {})
+        ctx.state(branches.Decisions).sides.update(kept or {})
         cut_short = _walk()
         gathered.add_pass()
         if trace and not kept:
@@ -63,7 +62,7 @@ def explore(request: Request) -> Json:
     is_doubtful |= bool(trace and ctx.decisions)  # a proof needs both sides
     replayed = False
     if is_doubtful or (has_more and not cut_short):
-        deadline = max(deadline, time.process_time() + request.seconds / 2)
+        deadline = max(deadline, ctx.clock() + request.seconds / 2)
         replayed = one_pass(flipped=True) is None or bool(cut_short)
         for flipped, kept in replays.aims(passes) if replayed and not cut_short else ():
             one_pass(flipped, kept)

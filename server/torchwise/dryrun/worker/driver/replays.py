@@ -8,11 +8,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..interp.branches import Sides
+
 if TYPE_CHECKING:
     from .passes import Pass
 
 
-def aims(passes: Sequence[Pass]) -> list[tuple[bool, dict[str, bool]]]:
+def aims(passes: Sequence[Pass]) -> list[tuple[bool, Sides]]:
     """For each replay: whether it is flipped, and the sides that it keeps."""
     wanted = []
     for own in (passes[0], passes[-1]):
@@ -24,11 +26,11 @@ def aims(passes: Sequence[Pass]) -> list[tuple[bool, dict[str, bool]]]:
         ]
         spans = [span for each in untested for span in (each["span"], *each["callers"])]
         kept = {
-            text: side
+            place: side
             for (path, lines), sides in own.decisions.guards.items()
             if any(span["path"] == path and span["line"] in lines for span in spans)
-            for text, side in sides.items()
+            for place, side in sides.items()
         }
-        if kept and len(kept) < len(own.decisions.by_text):
+        if kept and len(kept) < len(own.decisions.sides):
             wanted.append((own is passes[0], kept))
     return wanted

@@ -12,14 +12,13 @@ import types
 from functools import cache
 from typing import Any
 
-import torch
-
 from ..core import registry
 from ..core.context import ctx
 from ..core.registry import words
 from ..core.sites import Site, Source
 from ..core.values import Unknown
-from . import calls, classes, functions, imports
+from . import calls, classes, functions, imports, packages
+from .handlers import handler_of
 
 BUILTINS = words(
     """bool bytes chr classmethod complex dict divmod float frozenset hex bin oct int list object
@@ -41,27 +40,7 @@ STANDARD: dict[str, frozenset[str] | None] = {
     "contextlib": words("nullcontext suppress"),
     "bisect": words("bisect bisect_left bisect_right"),
 }
-TORCH_PACKAGES = (
-    "torch.nn.modules.", "torch.nn.functional", "torch._C._nn", "torch.nn.utils.rnn",
-    "torch.functional", "torch.optim.", "torch.distributions.", "torch._C._fft",
-    "torch._C._linalg", "torch._C._special",
-)  # fmt: skip
-TORCH_CLASSES = (
-    torch.Tensor, torch.nn.Parameter, torch.Size, torch.device, torch.dtype, torch.finfo,
-    torch.iinfo, torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel,
-)  # fmt: skip
-TORCH_REFUSED = words(
-    """from_file frombuffer set_multithreading_enabled register_module_forward_hook
-    register_module_forward_pre_hook register_module_backward_hook
-    register_module_full_backward_hook
-    register_module_full_backward_pre_hook register_module_buffer_registration_hook
-    register_module_module_registration_hook register_module_parameter_registration_hook
-    register_optimizer_step_pre_hook register_optimizer_step_post_hook register_kl"""
-)
-REFUSED_METHODS = words(
-    """storage untyped_storage data_ptr map_ map2_ apply_ mro set_default_validate_args
-    as_subclass register _make_subclass _typed_storage"""
-)
+REFUSED_METHODS = words("mro register")
 SPECIAL_NAMES = words(
     """__init__ __new__ __name__ __qualname__ __class__ __dict__ __doc__ __call__ __len__ __iter__
     __next__ __getitem__ __setitem__ __delitem__ __contains__ __enter__ __exit__ __getattr__
@@ -70,9 +49,7 @@ SPECIAL_NAMES = words(
 )
 NEVER_HELD = (types.FrameType, types.CodeType, types.TracebackType, types.CellType, Site, Source)
 # Beside the standard library's values: objects whose attributes the program may use.
-OBJECTS = (
-    *TORCH_CLASSES, torch.nn.Module, registry.OverlayObject, BaseException, tuple, list, dict, int,
-)  # fmt: skip
+OBJECTS = (registry.OverlayObject, BaseException, tuple, list, dict, int)
 OBJECT_MODULES = words("builtins dataclasses")
 UNBOUND = (types.FunctionType, types.MethodDescriptorType, types.WrapperDescriptorType)
 OUR_PACKAGE = __name__.rsplit(".", 2)[0]
@@ -94,26 +71,19 @@ def is_ours(function: Any) -> bool:
     return str(getattr(function, "__module__", "")).startswith(OUR_PACKAGE + ".")
 
 
-def is_torch(function: Any) -> bool:
-    return str(getattr(function, "__module__", "")).partition(".")[0] == "torch"
-
-
 def allows(value: Any) -> bool:
     """Whether this real function or class may be called."""
     owner = getattr(value, "__objclass__", None)
     name = str(getattr(value, "__name__", ""))
     if owner is not None:  # an unbound method of a built-in class
-        admitted = issubclass(torch.Tensor, owner) or allows(owner)
+        package = packages.package_of(owner)
+        admitted = allows(owner) or (package is not None and package.allows_methods_of(owner))
         return admitted and owner is not type and is_open_name(name)
     module = str(getattr(value, "__module__", ""))
     if module == "builtins":
         return getattr(builtins, name, None) is value and builtin(name) is value
-    if module.partition(".")[0] == "torch":
-        if name in TORCH_REFUSED or (name.startswith("_") and not _is_method_or_class(value)):
-            return False
-        is_operator = getattr(torch._C._VariableFunctions, name, None) is value
-        is_listed = any(value is each for each in TORCH_CLASSES) or value in registry.constructors
-        return is_operator or is_listed or (module + ".").startswith(TORCH_PACKAGES)
+    if package := packages.package_of(value):
+        return package.allows(value, name)
     names = STANDARD.get(module.lstrip("_"), frozenset())
     if names is None:
         return True
@@ -127,23 +97,20 @@ def admits(kind: type) -> bool:
     module = str(kind.__module__)
     if module in OBJECT_MODULES or module.lstrip("_") in STANDARD:
         return not issubclass(kind, (types.ModuleType, *NEVER_HELD))
-    is_dtype = any(base.__name__ == "dtype" for base in kind.__mro__)  # NumPy may be absent
-    return is_dtype or (module + ".").startswith(TORCH_PACKAGES)
+    return any(each.admits(kind) for each in packages.by_name.values())
 
 
 def opens_private_names(owner: type) -> bool:
-    """Subclasses of torch's layers use their helpers. Those of `Enum` or `Tensor` reach far."""
-    return classes.is_interpreted(owner) or f"{owner.__module__}.".startswith(TORCH_PACKAGES)
-
-
-def _is_method_or_class(value: Any) -> bool:
-    return isinstance(value, type) or "." in getattr(value, "__qualname__", "")
+    """Those of `Enum`, for one, reach far."""
+    package = packages.package_of(owner)
+    return package.opens_private_names(owner) if package else classes.is_interpreted(owner)
 
 
 def is_open_name(name: str) -> bool:
     if name.startswith("__") and name.endswith("__"):
         return name in SPECIAL_NAMES
-    return name not in REFUSED_METHODS and not name.startswith(("gi_", "cr_", "_torchwise"))
+    is_refused = name in REFUSED_METHODS or name in packages.refused_methods
+    return not is_refused and not name.startswith(("gi_", "cr_", "_torchwise"))
 
 
 def vetted(value: Any, name: str = "") -> Any:
@@ -157,7 +124,7 @@ def vetted(value: Any, name: str = "") -> Any:
     modelled = registry.by_identity.get(id(value))
     if modelled is not None:
         return modelled
-    if isinstance(value, (torch.nn.Module, torch.distributions.Transform)) or allows(value):
+    if handler_of(value).is_callee or allows(value):
         return _through_interpreter(value) if is_unbound(value) else value
     unknown = ctx.unknown_because("not-followed", name=name or str(getattr(value, "__name__", "")))
     unknown.name = name

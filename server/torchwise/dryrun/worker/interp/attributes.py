@@ -9,26 +9,18 @@ import enum
 import types
 from typing import Any
 
-import torch
-from torch import nn
-
 from ..core import frames
 from ..core.context import ctx
-from ..core.registry import Overlay, OverlayObject
+from ..core.registry import Overlay, OverlayObject, Proxy
 from ..core.values import MISSING, Raised, TracedInt, Undecided, Unknown, is_unknown, resolve
-from ..tensors import arrays, modules, properties, unknowns
-from . import allowlist, calls, classes, functions, imports
-from .events import attribute_missing
+from . import allowlist, calls, classes, functions, imports, unknown_values
+from .events import attribute_missing, library_attribute
+from .handlers import handler_for, handler_of
 from .lazy import Lazy
 
 BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 # Real objects of which one serves all programs.
-SHARED = (
-    types.BuiltinFunctionType,
-    enum.Enum,
-    torch.distributions.constraints.Constraint,
-    TracedInt,
-)
+SHARED = (types.BuiltinFunctionType, enum.Enum, TracedInt)
 
 
 class Patches:
@@ -71,11 +63,11 @@ def get(holder: Any, name: str) -> Any:
 def find(holder: Any, name: str) -> Any:
     """The attribute, or `MISSING` where it is certain that there is none."""
     if is_unknown(holder):
-        return unknowns.attribute(holder, name)
+        return unknown_values.attribute(holder, name)
     if isinstance(holder, imports.Module):
         return holder.find(name)
-    if isinstance(holder, arrays.Array):
-        return arrays.attribute(holder, name)
+    if isinstance(holder, Proxy):
+        return holder.attribute(name)
     if isinstance(holder, types.MethodType):
         holder = holder.__func__
     if isinstance(holder, functions.Function):
@@ -86,10 +78,10 @@ def find(holder: Any, name: str) -> Any:
         return Overlay(name, lambda call: calls.invoke(calls.builtin("next"), holder))
     if isinstance(holder, (calls.Method, Overlay, Lazy)):
         return holder.name if name == "__name__" and hasattr(holder, "name") else Unknown()
-    if isinstance(holder, torch.Tensor):
-        value = properties.read(holder, name)
-        if value is not MISSING:
-            return value
+    handler = handler_of(holder)
+    value = handler.attribute(holder, name)
+    if value is not MISSING or not handler.has_real_attributes:
+        return value
     return _find_real(int(holder) if type(holder) is TracedInt else holder, name)
 
 
@@ -100,6 +92,9 @@ def _find_real(holder: Any, name: str) -> Any:
         return Unknown()
     if isinstance(holder, super) and classes.is_opaque(kind) and _may_be_inherited(holder, name):
         return ctx.unknown_because("base-class", name=name)
+    value = library_attribute.ask(holder, subject, name)
+    if value is not MISSING:
+        return value
     frame = ctx.frame
     frame.handlers.append(AttributeError)  # the program's `__getattr__` may raise it
     try:
@@ -133,19 +128,13 @@ def _as_held(holder: Any, name: str, value: Any) -> Any:
         receiver = value.__self__
         if receiver is holder or (isinstance(receiver, type) and isinstance(holder, receiver)):
             return calls.Method(holder, name, value)
-    if name == "step" and isinstance(holder, torch.optim.Optimizer):  # a scheduler wraps it
-        if isinstance(value, types.FunctionType):
-            return calls.Method(holder, name, value)
-    if isinstance(holder, nn.Module):
-        value = modules.setting(holder, name, value)
-    elif isinstance(holder, (torch.distributions.Distribution, nn.utils.rnn.PackedSequence)):
-        value = properties.of_holder(holder, value)
+    value = handler_of(holder).as_seen(holder, name, value)
     if name == "__new__" and isinstance(holder, type):
         return Overlay(name, lambda call: value(call.args[0]))
     return allowlist.vetted(value)
 
 
-def _owner(holder: Any, name: str) -> type | None:
+def owner_of(holder: Any, name: str) -> type | None:
     """The class that the attribute comes from."""
     if type(holder) is super:
         bases = holder.__self_class__.__mro__  # type: ignore[attr-defined]
@@ -167,7 +156,7 @@ def _may_read(holder: Any, subject: Any, kind: type, name: str) -> bool:
         return False
     if name == "__dict__":
         return is_writable(subject) and not isinstance(subject, type)
-    owner = _owner(holder, name)
+    owner = owner_of(holder, name)
     if not allowlist.is_open_name(name):
         return owner is not None and classes.is_interpreted(owner) and name != "__weakref__"
     is_own = owner is None or (holder is subject and name in own(subject))
@@ -186,7 +175,7 @@ def is_writable(holder: Any) -> bool:
         return True
     is_descriptor = hasattr(kind, "__get__")  # a function, or a property of a real class
     is_shared = kind is holder or is_descriptor or issubclass(kind, SHARED)
-    return not is_shared and allowlist.admits(kind)
+    return not is_shared and not handler_for(kind).is_shared and allowlist.admits(kind)
 
 
 def put(holder: Any, name: str, value: Any) -> None:
@@ -194,18 +183,21 @@ def put(holder: Any, name: str, value: Any) -> None:
         holder.parts["attribute", name] = value
     elif isinstance(holder, imports.Module):
         holder.scope.names[name] = value
+    elif isinstance(holder, Proxy):
+        holder.set_attribute(name, value)
     elif isinstance(holder, functions.Function):
         holder.attributes[name] = value
-    elif isinstance(holder, torch.Tensor):
-        properties.write(holder, name, value)
-    elif isinstance(holder, arrays.Array) and name == "shape":
-        arrays.forget_shape(holder)
-    elif not is_writable(holder) or (name.startswith("__") and name != "__dict__"):
+    elif name.startswith("__") and name != "__dict__":
         ctx.state(Patches).names.add(name)
     elif overrides(holder, "__setattr__"):
         call_method(holder, "__setattr__", name, value)
-    elif isinstance(holder, nn.Module):
-        modules.set_attribute(holder, name, value)
+    elif not handler_of(holder).set_attribute(holder, name, value):
+        _put_real(holder, name, value)
+
+
+def _put_real(holder: object, name: str, value: object) -> None:
+    if not is_writable(holder):
+        ctx.state(Patches).names.add(name)
     elif not (isinstance(holder, OverlayObject) and hasattr(type(holder), name) and name[0] == "_"):
         ctx.note_write(holder, name, own(holder).get(name, MISSING))
         try:
@@ -215,6 +207,6 @@ def put(holder: Any, name: str, value: Any) -> None:
 
 
 def delete(holder: Any, name: str) -> None:
-    if isinstance(holder, nn.Module) or classes.is_interpreted(type(holder)):
+    if handler_of(holder).may_lose_attributes or classes.is_interpreted(type(holder)):
         with contextlib.suppress(AttributeError):
             delattr(holder, name)

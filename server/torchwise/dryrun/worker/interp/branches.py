@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..core.context import ctx
 from ..core.frames import Frame
 from ..core.sites import syntax_cache
-from ..core.values import Undecided, Unknown, is_int, is_unknown
-from ..tensors import scalars
-from . import attributes, comparisons, expressions, targets
+from ..core.values import MISSING, Undecided, Unknown, is_int, is_unknown
+from . import allowlist, attributes, comparisons, expressions, targets
+from .handlers import data_handler
 
 EXITS = ("exit", "quit", "error", "_exit")
+VARIABLE = re.compile(r"(?<=Name\(id=)'\w+'")  # in the text of `ast.dump`
 QUIET_CALLS = ("print", "info", "warning", "debug", "format", "makedirs", "mkdir", "append")
 
 
@@ -25,11 +27,46 @@ class Want(NamedTuple):
     gate: bool = False  # a test on a step counter may be forced, to visit the code behind it
 
 
+Sides = dict[ast.expr, bool]  # by the place of each condition
+
+
 class Decisions:
+    """A condition goes the same way whenever the pass gets to it."""
+
     def __init__(self) -> None:
-        self.by_text: dict[str, bool] = {}
+        self.sides: Sides = {}
         # For the lines of a file that an `if` leads to: the sides that were guessed in its test.
-        self.guards: dict[tuple[str, range], dict[str, bool]] = {}
+        self.guards: dict[tuple[str, range], Sides] = {}
+        self.first_asked: dict[ast.expr, ast.expr] = {}  # the place that each one follows
+        self._questions: dict[object, tuple[ast.expr, list[object]]] = {}
+
+    def side_of(self, frame: Frame, node: ast.expr, usual: bool) -> bool:
+        """The same test of the same objects gets the same answer, wherever it is written."""
+        if node not in self.first_asked:
+            text, names = _question(node)
+            subjects = [_subject(frame, name) for name in names]
+            key = text, *map(_identity, subjects)
+            first = self._questions.setdefault(key, (node, subjects))[0]  # keeps their ids in use
+            self.first_asked[node] = first
+            self.sides.setdefault(node, self.sides.get(first, usual))
+        return self.sides[node]
+
+
+@syntax_cache
+def _question(node: ast.expr) -> tuple[str, list[str]]:
+    """A condition's form, whatever its variables are called, and those variables."""
+    names = [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+    return VARIABLE.sub("", ast.dump(node)), names
+
+
+def _subject(frame: Frame, name: str) -> object:
+    value = expressions.look_up(frame.scope, name)
+    return allowlist.builtin(name) if value is MISSING else value
+
+
+def _identity(value: object) -> object:
+    """Each import of a library that is not followed gives another unknown of the same name."""
+    return value.name if isinstance(value, Unknown) and value.name else id(value)
 
 
 def truth(value: Any) -> Any:
@@ -38,8 +75,8 @@ def truth(value: Any) -> Any:
         return value is True
     if is_unknown(value):
         return value if value.truth is None else value.truth
-    if scalars.is_data(value):
-        return scalars.truth(value)
+    if data := data_handler(value):
+        return data.truth(value)
     if ctx.is_incomplete(value):
         return Unknown("bool", likely=True)
     if attributes.overrides(value, "__bool__"):
@@ -74,17 +111,18 @@ def _note_guard(frame: Frame, node: ast.If, is_exit: bool) -> None:
     decisions = ctx.state(Decisions)
     rest = frame.function.site.node if frame.function else frame.source.tree.body[-1]
     lines = range(node.lineno, ((rest if is_exit else node).end_lineno or 0) + 1)
-    texts = [each for each in _parts(node.test) if each in decisions.by_text]
-    decisions.guards[frame.source.path, lines] = {each: decisions.by_text[each] for each in texts}
+    asked = [each for each in _parts(node.test) if each in decisions.first_asked]
+    places = (*asked, *(decisions.first_asked[each] for each in asked))
+    decisions.guards[frame.source.path, lines] = {each: decisions.sides[each] for each in places}
 
 
 @syntax_cache
-def _parts(condition: ast.expr) -> list[str]:
+def _parts(condition: ast.expr) -> list[ast.expr]:
     if isinstance(condition, ast.BoolOp):
-        return [text for each in condition.values for text in _parts(each)]
+        return [part for each in condition.values for part in _parts(each)]
     if isinstance(condition, ast.UnaryOp) and isinstance(condition.op, ast.Not):
         return _parts(condition.operand)
-    return [_text(condition)]
+    return [condition]
 
 
 def _in_later_training_round(frame: Frame) -> bool:
@@ -132,13 +170,8 @@ def test(frame: Frame, node: Any, want: Want) -> bool:
     frame.node = node
     outcome = truth(value)
     if is_unknown(outcome):
-        return decide(outcome, want, _text(node))
+        return _decide(frame, node, outcome, want)
     return outcome or (want.gate and _counts_steps(node))
-
-
-@syntax_cache
-def _text(node: ast.expr) -> str:
-    return ast.dump(node)
 
 
 def _counts_steps(node: Any) -> bool:
@@ -149,15 +182,15 @@ def _counts_steps(node: Any) -> bool:
     )
 
 
-def decide(condition: Unknown, want: Want, text: str = "") -> bool:
+def _decide(frame: Frame, node: ast.expr | None, condition: Unknown, want: Want) -> bool:
     if want.firm:
         side = bool(want.side)
     else:
         ctx.decisions += 1
         first = next(each for each in (want.side, condition.likely, True) if each is not None)
         side = first != ctx.flipped
-        if text:
-            side = ctx.state(Decisions).by_text.setdefault(text, side)
+        if node:
+            side = ctx.state(Decisions).side_of(frame, node, side)
     _assume(condition, side)
     return side
 
@@ -203,4 +236,4 @@ def _fits(frame: Frame, pattern: Any, subject: Any) -> bool:
         raise Undecided
     value = expressions.evaluate(frame, pattern.value) if kind == "MatchValue" else pattern.value
     outcome = truth(comparisons.compare(frame, pattern, ast.Eq(), (subject, None), (value, None)))
-    return decide(outcome, Want()) if is_unknown(outcome) else outcome
+    return _decide(frame, None, outcome, Want()) if is_unknown(outcome) else outcome

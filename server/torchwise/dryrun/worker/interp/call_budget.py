@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.call import Call
 from ..core.context import ctx
-from ..tensors import unknowns
+from . import unknown_values
 
 if TYPE_CHECKING:
     from .functions import Function
@@ -40,5 +40,5 @@ def call_within(function: Function, call: Call) -> Any:
         state.exceeded.add(function)
     unknown = ctx.unknown_because("not-followed", name=function.__name__)
     if function.__name__ == "__init__":
-        return unknowns.half_built(call.get(0))
-    return unknowns.call(call.redirected(unknown))
+        return unknown_values.half_built(call.get(0))
+    return unknown_values.call(call.redirected(unknown))

@@ -8,17 +8,23 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-from torch import nn
-
 from ..core import frames, registry
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.events import code_skipped
-from ..core.values import Raised, Undecided, Unknown, is_unknown, resolve
-from ..tensors import modules, ops, unknowns
-from . import allowlist, attributes, call_budget, classes, functions, natives
+from ..core.events import code_skipped, overlay_called_back
+from ..core.values import MISSING, Raised, Undecided, Unknown, is_unknown, resolve
+from . import (
+    allowlist,
+    attributes,
+    call_budget,
+    classes,
+    functions,
+    natives,
+    packages,
+    unknown_values,
+)
 from .events import called_non_callable, called_on_class
+from .handlers import handler_of
 
 REWRITING = ("__init__", "__setattr__", "__delattr__")
 
@@ -74,6 +80,7 @@ def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return perform(Call(function, list(args), kwargs))
 
 
+@overlay_called_back.answer
 def call_back(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A call that real code makes."""
     with called_back():
@@ -103,7 +110,9 @@ def perform(call: Call) -> Any:
         code_skipped.emit()
         return ctx.unknown_because("raised", error=type(raised.error).__name__)
     except Undecided:
-        return unknowns.call(call.redirected(ctx.unknown_because("argument", name=call.callee)))
+        return unknown_values.call(
+            call.redirected(ctx.unknown_because("argument", name=call.callee))
+        )
     finally:
         ctx.call = outer
 
@@ -125,13 +134,16 @@ def _dispatch(call: Call) -> Any:
     if kind is Wrapper:
         return function.around(call.redirected(function.inner))
     if is_unknown(function):
-        return unknowns.call(call)
+        return unknown_values.call(call)
     if isinstance(function, type):
         return _construct(call)
     if attributes.overrides(function, "__call__"):
         return _dispatch(call.redirected(attributes.get(function, "__call__")))
-    if isinstance(function, nn.Module):
-        return modules.call_module(function, call)
+    result = handler_of(function).call(function, call)
+    if result is not MISSING:
+        return result
+    if isinstance(function, registry.Proxy):
+        return function.call(call)
     if isinstance(function, registry.OverlayObject):
         return _call_ours(function, call) if callable(function) else Unknown()
     if not callable(function):
@@ -142,19 +154,22 @@ def _dispatch(call: Call) -> Any:
 
 def _call_real(function: Any, call: Call) -> Any:
     if classes.is_opaque(type(function)) or not allowlist.allows(function):
-        return unknowns.call(call.redirected(ctx.unknown_because("not-followed", name=call.callee)))
+        return unknown_values.call(
+            call.redirected(ctx.unknown_because("not-followed", name=call.callee))
+        )
     call.name = name = getattr(function, "__name__", "")
     receiver = call.get(0)
     unbound = "." in getattr(function, "__qualname__", "") and hasattr(function, "__get__")
     if unbound and call.args and hasattr(type(receiver), name):  # `nn.Module.__init__(self)`
         method = Method(receiver, name, function.__get__(receiver))
         return _call_method(method, call.without_receiver())
-    if unbound and function is getattr(nn.Module, name, None):
+    package = packages.package_of(function)
+    if unbound and package and package.needs_instance(function, name):
         called_on_class.emit(call)
         return Unknown()
     if allowlist.is_unbound(function) and _outlives_pass(call.get(0, "self")):
         return Unknown()
-    return ops.perform(call) if allowlist.is_torch(function) else natives.call_function(call)
+    return package.call(call) if package else natives.call_function(call)
 
 
 def _outlives_pass(receiver: Any) -> bool:
@@ -175,10 +190,8 @@ def _call_method(method: Method, call: Call) -> Any:
     if handler:
         ctx.call = full
         return handler(full)
-    if isinstance(receiver, torch.Tensor):
-        full.function = getattr(torch.Tensor, name)
-        return ops.perform(full)
-    return natives.call_method(full)
+    result = handler_of(receiver).call_method(receiver, full)
+    return natives.call_method(full) if result is MISSING else result
 
 
 def _call_ours(function: Any, call: Call) -> Any:
@@ -203,12 +216,15 @@ def _construct(call: Call) -> Any:
     if issubclass(kind, registry.OverlayObject):
         return _call_ours(kind, call)
     if not allowlist.allows(kind):
-        return unknowns.call(call.redirected(ctx.unknown_because("not-followed", name=call.callee)))
+        return unknown_values.call(
+            call.redirected(ctx.unknown_because("not-followed", name=call.callee))
+        )
     if registry.method_handler(kind, "__init__"):
         instance = kind.__new__(kind)
         outcome = _call_method(Method(instance, "__init__", instance.__init__), call)
         return instance if outcome is None else outcome
-    return ops.perform(call) if allowlist.is_torch(kind) else natives.call_function(call)
+    package = packages.package_of(kind)
+    return package.call(call) if package else natives.call_function(call)
 
 
 def natively(call: Call) -> Any:

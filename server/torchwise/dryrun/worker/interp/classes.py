@@ -8,19 +8,18 @@ import dataclasses
 import enum
 import types
 import typing
+from collections.abc import Collection
 from typing import Any
-
-import torch
-from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.frames import Frame, Scope
-from ..core.registry import words
+from ..core.registry import Proxy, words
 from ..core.sites import Site
 from ..core.values import Unknown, is_unknown
 from . import attributes, calls, expressions, functions, statements, targets
-from .events import instance_created
+from .events import bases_with_unknown, instance_created
+from .handlers import DataHandler, handler_for
 
 # Hooks that would run at moments of real Python's choosing, or under our own bookkeeping.
 DROPPED = words(
@@ -36,10 +35,6 @@ class Opaque:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
-
-
-class OpaqueModule(Opaque, nn.Module):
-    pass
 
 
 class Classes:
@@ -79,6 +74,7 @@ def annotate(frame: Frame, name: str, annotation: ast.expr) -> None:
 
 def define(frame: Frame, node: ast.ClassDef) -> None:
     bases = [expressions.evaluate(frame, each) for each in node.bases]
+    bases = [each.as_class() if isinstance(each, Proxy) else each for each in bases]
     keywords = {each.arg: expressions.evaluate(frame, each.value) for each in node.keywords}
     body = Frame(frame.source, Scope(frame.scope.closure, is_class=True), frame)
     ctx.frame = body
@@ -107,7 +103,7 @@ def build(name: str, bases: list[Any], names: dict[str, Any]) -> Any:
         if isinstance(namespace.get(hook), functions.Function):
             namespace[hook] = wrapper(namespace[hook])
     namespace["__module__"] = MODULE_NAME
-    if any(isinstance(base, type) and issubclass(base, (torch.Tensor, type)) for base in bases):
+    if any(map(_is_final, bases)):
         return ctx.unknown_because("class", name=name)
     if any(base is typing.NamedTuple for base in bases):
         bases = [calls.named_tuple(name, fields, namespace)]
@@ -118,7 +114,7 @@ def build(name: str, bases: list[Any], names: dict[str, Any]) -> Any:
             table[key] = value
 
     try:
-        kind = types.new_class(name, _real_bases(bases, "forward" in namespace), {}, fill)
+        kind = types.new_class(name, _real_bases(bases, namespace), {}, fill)
     except Exception:
         return ctx.unknown_because("class", name=name)
     for value in names.values():
@@ -128,17 +124,21 @@ def build(name: str, bases: list[Any], names: dict[str, Any]) -> Any:
     return kind
 
 
-def _real_bases(bases: list[Any], has_forward: bool) -> tuple[type, ...]:
+def _is_final(base: object) -> bool:
+    """Metaclasses and subclasses of data are not followed."""
+    if not isinstance(base, type):
+        return False
+    return issubclass(base, type) or isinstance(handler_for(base), DataHandler)
+
+
+def _real_bases(bases: list[Any], names: Collection[str]) -> tuple[type, ...]:
     known = [base for base in bases if isinstance(base, type) and base is not object]
     hidden = [base for base in bases if not isinstance(base, type)]
     if all(is_unknown(base) and base.name.startswith("typing") for base in hidden):
         return tuple(known)
     if any(issubclass(base, Opaque) for base in known):
         return tuple(known)
-    is_module = any(issubclass(base, nn.Module) for base in known)
-    if has_forward and not is_module:
-        return *known, OpaqueModule
-    return (Opaque, *known) if known == [nn.Module] else (*known, Opaque)
+    return bases_with_unknown.ask(known, names) or (*known, Opaque)
 
 
 def _functions_in(value: Any, depth: int = 3) -> list[functions.Function]:

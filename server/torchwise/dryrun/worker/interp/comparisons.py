@@ -5,15 +5,13 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-import torch
-
 from ..core import dims
 from ..core.context import ctx
 from ..core.frames import Frame
 from ..core.registry import OverlayObject
 from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown
-from ..tensors import scalars, shapes
 from . import attributes, branches, iteration, operators
+from .handlers import handler_of, is_data
 
 
 def compare(
@@ -26,7 +24,7 @@ def compare(
     if isinstance(kind, (ast.Is, ast.IsNot)):
         return _identical(left, right, isinstance(kind, ast.Is))
     name = operators.NAMES[type(kind)]
-    if not scalars.is_data(left) and not scalars.is_data(right):
+    if not is_data(left) and not is_data(right):
         return _compare_plain(name, left, right)
     if name in ("eq", "ne") and any(each is None or type(each) is str for each in (left, right)):
         return name == "ne"
@@ -40,20 +38,19 @@ def _identical(left: Any, right: Any, asserts_same: bool) -> Any:
     return same == asserts_same
 
 
-def _compare_plain(name: str, left: Any, right: Any) -> Any:
+def _compare_plain(name: str, left: object, right: object) -> object:
+    for each in (left, right):
+        result = handler_of(each).compare(name, left, right)
+        if result is not MISSING:
+            return result
     if is_unknown(left) or is_unknown(right):
         return _compare_unknown(name, left, right)
-    if any(ctx.is_incomplete(each) or shapes.is_loose(each) for each in (left, right)):
+    if ctx.is_incomplete(left) or ctx.is_incomplete(right):
         return Unknown("bool")
-    if isinstance(left, torch.device) and isinstance(right, torch.device) and left != right:
-        return Unknown("bool") if left.type == right.type else name == "ne"
     return operators.natively(name, left, right)
 
 
-def _compare_unknown(name: str, left: Any, right: Any) -> Any:
-    if "tensor" in (operators.kind_of(left), operators.kind_of(right)):
-        like = left if is_unknown(left) else right
-        return Unknown("tensor", like, device=like.device, dtype=torch.bool)
+def _compare_unknown(name: str, left: object, right: object) -> object:
     if name in ("eq", "ne"):
         result = _equals_unknown(left, right, name == "eq")
     else:
@@ -91,9 +88,9 @@ def _contains(holder: Any, item: Any) -> Any:
         return holder.part(("has", item), "bool") if isinstance(item, str) else Unknown("bool")
     if attributes.overrides(holder, "__contains__") or isinstance(holder, OverlayObject):
         return branches.truth(attributes.call_method(holder, "__contains__", item))
-    if first_unknown(item) is not None or scalars.is_data(holder):
+    if first_unknown(item) is not None or is_data(holder):
         return Unknown("bool")
-    if scalars.is_data(item) and not isinstance(holder, (dict, set)):
+    if is_data(item) and not isinstance(holder, (dict, set)):
         return Unknown("bool")
     if not isinstance(holder, (str, dict, set, range, frozenset)):
         holder = iteration.collect(holder)

@@ -1,16 +1,15 @@
-"""What the interpreter tells the layers above it."""
+"""What the interpreter tells the layers above it, and asks them."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import ast
+from collections.abc import Collection, Mapping, Sequence
 
 from ..core.call import Call
-from ..core.events import Event
-from ..core.frames import Frame
+from ..core.events import Event, Hook
+from ..core.frames import ActiveLoop, Definition, Frame
 from ..core.sites import Site
-
-if TYPE_CHECKING:
-    from .loops import Loop
+from ..core.values import MISSING, Unknown
 
 
 @Event
@@ -49,7 +48,7 @@ def instance_created(instance: object, call: Call, /) -> None:
 
 
 @Event
-def round_began(loop: Loop, /) -> None:
+def round_began(loop: ActiveLoop, /) -> None:
     """Also in a comprehension."""
 
 
@@ -96,3 +95,49 @@ def pure_callee_called(name: str, call: Call, /) -> None:
 @Event
 def called_on_class(call: Call, /) -> None:
     """A method of a layer was called on its class, as in `Net.to(device)`."""
+
+
+@Hook
+def before_package_used(name: str, /) -> None:
+    """An import names this top-level package, whose overlay may have to be loaded."""
+
+
+@Hook
+def library_name(dotted: str, /) -> object:
+    """What the program gets for a name of a library that is really called, or `MISSING`."""
+    return MISSING
+
+
+@Hook
+def library_attribute(holder: object, subject: object, name: str, /) -> object:
+    """Likewise, for a real object or class. `holder` is `subject`, or a `super` of it."""
+    return MISSING
+
+
+@Hook
+def before_unknown_call(callee: Unknown, /) -> None:
+    """The callee may know where it came from."""
+
+
+@Hook
+def before_statement(frame: Frame, statement: ast.stmt, /) -> None:
+    """Only for a request with observed frames, whose values may replace unknown ones."""
+
+
+@Hook
+def arguments_do_not_fit(
+    function: Definition, call: Call, key: str, values: Mapping[str, int | str], /
+) -> None:
+    """Before the `TypeError`. The phrase `key` says why, with `values`."""
+
+
+@Hook
+def bases_with_unknown(known: list[type], names: Collection[str], /) -> tuple[type, ...]:
+    """For a class that defines `names` and also has an unknown base. Empty for the usual ones."""
+    return ()
+
+
+@Hook
+def common_value(values: Sequence[object], /) -> object:
+    """One value that stands for any of these: what they do not share is unknown."""
+    return Unknown()

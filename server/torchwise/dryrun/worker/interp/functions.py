@@ -6,16 +6,13 @@ import ast
 import types
 from typing import Any
 
-from torch import nn
-
-from ..core import findings
 from ..core.call import Call
-from ..core.context import ctx, say
+from ..core.context import ctx
 from ..core.frames import Frame, Scope
 from ..core.sites import Site, syntax_cache
 from ..core.values import MISSING, Raised, Unknown
 from . import allowlist, calls, expressions, statements
-from .events import arguments_bound, function_entered, function_returned
+from .events import arguments_bound, arguments_do_not_fit, function_entered, function_returned
 from .lazy import Lazy
 
 MAX_DEPTH = 90
@@ -130,18 +127,8 @@ class Function:
         arguments_bound.emit(frame)
         return True
 
-    def _misfit(self, call: Call, key: str, **values: Any) -> bool:
-        """Other linters know plain functions. They cannot see from `model(x)` to `forward`."""
-        is_module = isinstance(call.get(0), nn.Module) and self.__name__ in ("forward", "__init__")
-        if is_module and isinstance(call.site.node, ast.Call) and not call.hides_arguments:
-            if "takes" in values:
-                values = {name: count - 1 for name, count in values.items()}  # `self`
-            findings.error(
-                "call-arguments",
-                say(key, name=call.callee, **values),
-                raises=TypeError,
-                causes=[(self.site, say("api.defined-here", name=self.__name__))],
-            )
+    def _misfit(self, call: Call, key: str, **values: int | str) -> bool:
+        arguments_do_not_fit.ask(self, call, key, values)
         return False
 
 

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import importlib
 import os
 import sys
+from types import ModuleType
 from typing import Any
-
-from torch import distributions
 
 from ..core import registry
 from ..core.context import MAX_STEPS, ctx
 from ..core.frames import Frame, Scope
 from ..core.values import MISSING, Deferred, Unknown, is_unknown
-from . import allowlist, expressions, sources, statements
+from . import allowlist, expressions, packages, sources, statements
+from .events import before_package_used, library_name
 
-# Installed packages that are plain Python over torch, and are interpreted like the workspace.
-FOLLOWED = ("torchvision.models", "torchvision.ops", "timm")
-# Their parts that are about data, training or compiled operators.
-UNFOLLOWED = registry.words(
-    """timm.data timm.optim timm.scheduler timm.utils torchvision.models.detection
-    torchvision.models.quantization torchvision.models.feature_extraction"""
-)
 SCRIPT_CHARACTERS = 1_000_000  # a script that imports more is treated as a file of a library
 CONSTANTS = (int, float, str, bool, tuple, type(None))
-# Callable objects with state of their own, of which each pass gets a copy.
-SINGLETONS = (distributions.Transform, distributions.constraint_registry.ConstraintRegistry)
 
 
 class Imports:
@@ -49,7 +39,7 @@ class Module:
 
 
 class Library(Module):
-    """A view of torch, the standard library or a modelled package, through the allow-list."""
+    """A view of a real package, the standard library or an overlay, through the allow-list."""
 
     def find(self, name: str) -> Any:
         if name not in self.scope.names:
@@ -61,25 +51,31 @@ class Library(Module):
         if dotted in registry.by_name:
             value = registry.by_name[dotted]
             return value.load() if isinstance(value, Deferred) else value
-        if dotted.startswith(FOLLOWED) or dotted in registry.packages:
+        if dotted.startswith(tuple(registry.followed)) or dotted in registry.packages:
             return absolute(dotted)
+        if (declared := library_name.ask(dotted)) is not MISSING:
+            return declared
         real = self._real()
         if real is None or not allowlist.is_open_name(name):
             return unfollowed(dotted)
         value = vars(real).get(name, MISSING)
+        package = self._package
         if value is MISSING:
-            complete = self.name in ("torch.nn", "torch.nn.functional", "torch.optim", "torch")
+            complete = package and package.has_all_names(self.name)
             return MISSING if complete and not _is_submodule(real, name) else unfollowed(dotted)
-        if isinstance(value, SINGLETONS):
-            return copy.deepcopy(value)
+        if package and (constant := package.constant(value)) is not MISSING:
+            return constant
         if isinstance(value, CONSTANTS) or callable(value) or isinstance(value, type(sys)):
             is_plain = not isinstance(value, tuple) or not any(map(callable, value))
             return allowlist.vetted(value, dotted) if is_plain else unfollowed(dotted)
-        is_value = type(value).__name__ in ("dtype", "memory_format", "layout")
-        return value if is_value else unfollowed(dotted)
+        return unfollowed(dotted)
 
-    def _real(self) -> Any:
-        if self.name.partition(".")[0] in ("torch", "numpy"):
+    @property
+    def _package(self) -> packages.Package | None:
+        return packages.by_name.get(self.name.partition(".")[0])
+
+    def _real(self) -> ModuleType | None:
+        if self._package:
             return sys.modules.get(self.name)
         return importlib.import_module(self.name) if self.name in allowlist.STANDARD else None
 
@@ -144,7 +140,7 @@ class SourceModule(Module):
         return [each[:-3] for each in files if each.endswith(".py") and not each.startswith("_")]
 
     def child(self, name: str) -> SourceModule | None:
-        if self.installed and f"{self.name}.{name}" in UNFOLLOWED:
+        if self.installed and f"{self.name}.{name}" in registry.unfollowed:
             return None
         return (self.folder and _module_in(self.folder, name, self.name, self.installed)) or None
 
@@ -176,14 +172,16 @@ def module_at(name: str, file: str | None, folder: str | None, installed: bool) 
 def library(name: str) -> Any:
     name = {"posixpath": "os.path", "ntpath": "os.path"}.get(name, name)
     top = name.partition(".")[0]
+    before_package_used.ask(top)
     if top not in registry.packages and top not in allowlist.STANDARD:
         return unfollowed(name)
     return ctx.state(Imports).modules.setdefault(name, Library(name))
 
 
 def _top_level(name: str) -> Any:
+    before_package_used.ask(name)
     standard = name in sys.builtin_module_names or name in allowlist.STANDARD
-    if not standard and name not in ("torch", "numpy", "os"):
+    if not standard and name != "os" and name not in packages.by_name:
         folders = [each for each in ctx.state(Imports).path if isinstance(each, str)]
         start = os.path.dirname(ctx.request.entry)
         found = [
@@ -220,7 +218,7 @@ def absolute(dotted: str) -> Any:
     module = _top_level(top)
     if isinstance(module, SourceModule):
         return _descend(module, rest)
-    if dotted.startswith(FOLLOWED):
+    if dotted.startswith(tuple(registry.followed)):
         return _installed(dotted)
     return library(dotted) if isinstance(module, Library) else unfollowed(dotted)
 
@@ -245,6 +243,10 @@ def relative(frame: Frame, level: int, dotted: str | None) -> Any:
     name = ".".join(own_name[: len(own_name) - drop]) or os.path.basename(folder)
     found = sources.locate(*os.path.split(folder)) or (None, folder)
     package = module_at(name, found[0] if found[1] else None, folder, frame.source.installed)
-    if frame.source.installed and dotted and not f"{name}.{dotted}".startswith(FOLLOWED):
+    if (
+        frame.source.installed
+        and dotted
+        and not f"{name}.{dotted}".startswith(tuple(registry.followed))
+    ):
         return library(f"{name}.{dotted}")
     return _descend(package, dotted.split(".") if dotted else [])

@@ -6,17 +6,14 @@ import ast
 from collections import deque
 from typing import Any
 
-import torch
-
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.frames import Frame, fail
 from ..core.registry import OverlayObject
 from ..core.values import MISSING, Undecided, Unknown, first_unknown, is_int, is_unknown, resolve
-from ..overlays.pytorch import loaders
-from ..tensors import arrays, indexing, scalars, shapes, unknowns
-from . import allowlist, attributes, branches, iteration
-from .events import item_missing
+from . import allowlist, attributes, branches, iteration, unknown_values
+from .events import common_value, item_missing
+from .handlers import DataHandler, as_index, data_handler, handler_of
 
 MAX_CHOICES = 12
 
@@ -32,7 +29,7 @@ def _plain_key(key: Any) -> Any:
     """Tensors and arrays as the numbers that they stand for."""
     if isinstance(key, slice):
         return slice(*(_plain_key(each) for each in (key.start, key.stop, key.step)))
-    return scalars.as_index(key)
+    return as_index(key)
 
 
 def hidden_in(key: Any) -> Unknown | None:
@@ -40,27 +37,27 @@ def hidden_in(key: Any) -> Unknown | None:
 
 
 def get(frame: Frame, node: ast.Subscript, holder: Any, key: Any) -> Any:
-    if isinstance(holder, torch.Tensor):
-        return indexing.get(_as_call(frame, node, "getitem", [holder, key]))
-    if isinstance(holder, arrays.Array):
-        return arrays.get_item(_as_call(frame, node, "getitem", [holder, key]))
+    if data := data_handler(holder):
+        return data.subscript(_as_call(frame, node, "getitem", [holder, key]))
     return item_of(holder, key)
 
 
 def item_of(holder: Any, key: Any) -> Any:
-    if scalars.is_data(holder):
-        return indexing.row(holder, key)
+    handler = handler_of(holder)
+    if isinstance(handler, DataHandler):
+        return handler.item(holder, key)
     if is_unknown(holder):
-        return unknowns.item_of(holder, key)
+        return unknown_values.item_of(holder, key)
     if isinstance(holder, type):
         return holder if not hasattr(holder, "__members__") else _look_up(holder, key)
-    is_modelled = isinstance(holder, OverlayObject) and type(holder) is not loaders.DataLoader
+    is_modelled = isinstance(holder, OverlayObject) and handler.is_subscriptable
     if attributes.overrides(holder, "__getitem__") or is_modelled:
         return attributes.call_method(holder, "__getitem__", key)
     if not isinstance(holder, dict):
         key = _plain_key(key)
-    if isinstance(holder, shapes.Shape):
-        return holder.select(key)
+    item = handler.item(holder, key)
+    if item is not MISSING:
+        return item
     if hidden_in(key) is not None:
         return _any_item(holder, key)
     if ctx.is_incomplete(holder):
@@ -102,7 +99,7 @@ def _any_item(holder: Any, key: Any) -> Any:
 
 def _like_any(rows: Any) -> Any:
     """An item that stands for all: what they do not share is unknown."""
-    item = shapes.common([resolve(rows[i]) for i in {0, len(rows) // 2, len(rows) - 1}])
+    item = common_value.ask([resolve(rows[i]) for i in {0, len(rows) // 2, len(rows) - 1}])
     if is_unknown(item):  # what is learnt about one of them says nothing about the next
         return Unknown(item.kind, item, dtype=item.dtype, device=item.device, name=item.name)
     return item
@@ -111,7 +108,7 @@ def _like_any(rows: Any) -> Any:
 def _from_open(holder: Any, key: Any) -> Any:
     if isinstance(holder, dict):
         return resolve(holder[key]) if key in holder else Unknown()
-    if isinstance(holder, iteration.LAYER_LISTS):
+    if handler_of(holder).holds_layers:
         return Unknown()
     if isinstance(key, slice):
         return ctx.mark_incomplete(list(holder))
@@ -119,13 +116,11 @@ def _from_open(holder: Any, key: Any) -> Any:
 
 
 def put(frame: Frame, node: ast.Subscript, holder: Any, key: Any, value: Any, origin: Any) -> None:
-    if isinstance(holder, torch.Tensor):
+    if data := data_handler(holder):
         call = _as_call(frame, node, "setitem", [holder, key, value])
         if origin:
             call.sites[2] = frame.site(origin)
-        indexing.put(call)
-    elif isinstance(holder, arrays.Array):
-        arrays.set_item(holder, key, value)
+        data.set_subscript(call)
     elif is_unknown(holder):
         holder.parts.clear()
         if isinstance(key, str):
@@ -140,7 +135,7 @@ def store(holder: Any, key: Any, value: Any) -> None:
     if hidden_in(key) is not None:
         ctx.mark_incomplete(holder)
         if isinstance(holder, list):
-            holder[:] = [shapes.common([each, value]) for each in holder[:2]]
+            holder[:] = [common_value.ask([each, value]) for each in holder[:2]]
         return
     if isinstance(key, slice):
         value = iteration.collect(value)

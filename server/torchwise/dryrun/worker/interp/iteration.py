@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import Any
-
-from torch import nn
 
 from ..core.context import ctx
 from ..core.frames import fail
 from ..core.registry import OverlayObject
 from ..core.values import Elided, ExtraItem, Raised, Undecided, Unknown, is_int, is_unknown, resolve
-from ..tensors import indexing, scalars, shapes
 from . import attributes, calls
+from .handlers import handler_of
 from .lazy import Lazy
 
 MAX_ITEMS = 50_000
 ITEM_KINDS = {"shape": "int", "range": "int", "str": "str", "tensor": "tensor"}
-LAYER_LISTS = (nn.ModuleList, nn.Sequential, nn.ModuleDict, nn.ParameterList)
 
 
 def unknown_items(make: Any) -> Iterator[Any]:
@@ -30,13 +27,13 @@ def unknown_items(make: Any) -> Iterator[Any]:
 def known_length(value: Any) -> int | None:
     if isinstance(value, range):
         return max(0, -((value.start - value.stop) // value.step))
-    if scalars.is_data(value):
-        return value.shape[0] if value.shape else None
-    return len(value) if type(value) in (list, tuple, dict, str, set) else None
+    if type(value) in (list, tuple, dict, str, set) and isinstance(value, Sized):
+        return len(value)
+    return handler_of(value).count(value)
 
 
 def holds_layers(value: Any) -> bool:
-    return isinstance(value, LAYER_LISTS) or (isinstance(value, Lazy) and value.of_layers)
+    return value.of_layers if isinstance(value, Lazy) else handler_of(value).holds_layers
 
 
 def iterate(value: Any) -> Iterator[Any]:
@@ -46,10 +43,9 @@ def iterate(value: Any) -> Iterator[Any]:
         return unknown_items(lambda _: Unknown(kind, value, dtype=value.dtype, device=value.device))
     if isinstance(value, Lazy):
         return value
-    if scalars.is_data(value):
-        return _rows(value)
-    if isinstance(value, shapes.Shape) and value.is_loose:
-        return iterate(Unknown("shape"))
+    handled = handler_of(value).iterate(value)
+    if handled is not None:
+        return handled
     if attributes.overrides(value, "__iter__"):
         iterator = attributes.call_method(value, "__iter__")
         return (
@@ -74,14 +70,6 @@ def _native(value: Any) -> Iterator[Any]:
         yield Elided()
     except (TypeError, RuntimeError, ValueError) as error:
         yield fail(error)
-        yield Elided()
-
-
-def _rows(value: Any) -> Iterator[Any]:
-    length = shapes.length(value)
-    for index in range(length if is_int(length) else 1):
-        yield indexing.row(value, index)
-    if not is_int(length):
         yield Elided()
 
 

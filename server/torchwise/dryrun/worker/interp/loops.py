@@ -7,26 +7,22 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from torch import nn
-
 from ..core.context import ctx
 from ..core.frames import Frame
-from ..core.registry import words
+from ..core.registry import Proxy, words
 from ..core.sites import syntax_cache
 from ..core.values import MISSING, Elided, ExtraItem, TracedInt, is_unknown
-from ..tensors import scalars
-from ..tensors.facts import facts_of
 from . import attributes, branches, classes, expressions, iteration, statements, targets
 from .events import round_began
+from .handlers import handler_of
 
 LOOP_STEPS = 9_000
 BUILDING_STEPS = 150_000  # a model with layers missing would be of little use
 SHORT_LIST = 8  # of phases, optimizers or losses, not of batches
-MUTATORS = words(
-    "append extend insert add update pop remove setdefault appendleft popleft add_module"
-)
+# Methods that add or remove items. A handler adds those of its class.
+MUTATORS = set(words("append extend insert add update pop remove setdefault appendleft popleft"))
 SCALARS = {int: "int", TracedInt: "int", float: "float", bool: "bool", str: "str", type(None): None}
-GROWABLE = (list, dict, set, deque, nn.ModuleList, nn.Sequential, nn.ModuleDict, nn.ParameterList)
+GROWABLE = (list, dict, set, deque)
 Path = tuple[str, ...]  # a name and its attributes
 
 
@@ -125,6 +121,8 @@ class Loop:
         for held in map(self._held_by, writes.fillable):
             if isinstance(held, dict) or (isinstance(held, (list, set)) and not held):
                 ctx.mark_incomplete(held)
+            elif isinstance(held, Proxy):
+                held.outdate()
         earlier = {id(holder) for holder, _, _ in ctx.journal[self._marks[0] : self._marks[1]]}
         for holder, key, before in ctx.journal[self._marks[1] :]:
             if self.count > 1 and id(holder) not in earlier:
@@ -139,14 +137,15 @@ class Loop:
         for name in path[1:]:
             if not classes.is_interpreted(type(held)):
                 return None
-            own = attributes.own(held)
-            held = own.get(name, own.get("_modules", {}).get(name))
+            held = attributes.own(held).get(name, handler_of(held).registered(held).get(name))
         return held
 
 
 def _open(value: Any) -> None:
-    if isinstance(value, GROWABLE):
+    if isinstance(value, GROWABLE) or handler_of(value).is_growable:
         ctx.mark_incomplete(value)
+    elif isinstance(value, Proxy):
+        value.outdate()
 
 
 def _forget_part(holder: Any, key: Any, before: Any) -> None:
@@ -162,14 +161,12 @@ def _after(before: Any, now: Any, gated: bool) -> Any:
     if type(now) in SCALARS:
         steady = type(before) in SCALARS and before == now and not gated
         return now if steady else ctx.unknown_because("loop", SCALARS[type(now)])
-    if scalars.is_data(now):
-        if before is not MISSING and getattr(before, "shape", None) != now.shape:
-            return ctx.unknown_because("loop")
-        facts_of(now).value = None
-    elif isinstance(now, (list, tuple)) and isinstance(before, (list, tuple)):
+    if isinstance(now, (list, tuple)) and isinstance(before, (list, tuple)):
         if len(now) != len(before):
             ctx.mark_incomplete(now)
-    return now
+    elif isinstance(now, Proxy) and now is not before:
+        now.outdate()
+    return handler_of(now).after_rounds(before, now)
 
 
 @syntax_cache

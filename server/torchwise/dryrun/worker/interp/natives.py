@@ -9,16 +9,13 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
-import torch
-
 from ..core import dims
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.values import MISSING, Unknown, first_unknown, is_unknown
-from ..overlays.standard import iterators
-from ..tensors import arrays, ops, scalars
 from . import attributes, calls, items, iteration, loops, text
 from .events import item_appended
+from .handlers import as_number, handler_of
 from .lazy import Lazy
 
 CONTAINERS = (list, dict, set, deque)
@@ -33,7 +30,7 @@ FIELD_WITH_PATH = re.compile(r"\{[^{}:]*[.\[]")
 
 
 def _listed(value: Any) -> Any:
-    lazy = isinstance(value, (Lazy, Iterator, iterators.Chain))
+    lazy = isinstance(value, (Lazy, Iterator)) or handler_of(value).is_iterator
     huge = isinstance(value, range) and (iteration.known_length(value) or 0) > iteration.MAX_ITEMS
     return iteration.collect(value) if lazy or huge else value
 
@@ -63,13 +60,13 @@ def call_function(call: Call) -> Any:
     if getattr(function, "__module__", "") == "math":
         return _math(call)
     hidden = _hidden_in(call)
-    if hidden is not None or any(isinstance(each, arrays.Array) for each in call.args):
+    if hidden is not None or not all(handler_of(each).suits_real_code for each in call.args):
         return Unknown(like=hidden)
     return calls.natively(call)
 
 
 def _math(call: Call) -> Any:
-    call.args = [scalars.as_number(each) for each in call.args]
+    call.args = [as_number(each) for each in call.args]
     hidden = _hidden_in(call)
     if call.name in ("factorial", "comb", "perm") and hidden is None and max(call.args) > 1000:
         return ctx.unknown_because("too-big", "int")
@@ -93,9 +90,6 @@ def call_method(call: Call) -> Any:
         ctx.mark_incomplete(attributes.own(receiver))
     if name in STORING or name == "__init__":
         return calls.natively(call)
-    if isinstance(receiver, (torch.distributions.Distribution, torch.distributions.Transform)):
-        call.function = getattr(type(receiver), name)
-        return ops.perform(call)
     list_iterators(call, skip=1)
     hidden = _hidden_in(call, skip=1)
     if hidden is not None or (ctx.is_incomplete(receiver) and isinstance(receiver, tuple)):

@@ -6,8 +6,6 @@ import ast
 import operator
 from typing import Any
 
-import torch
-
 from ..core import dims
 from ..core.call import Call
 from ..core.context import ctx
@@ -15,8 +13,8 @@ from ..core.dims import Dim
 from ..core.frames import Frame, fail
 from ..core.registry import OverlayObject
 from ..core.values import NUMBER_KINDS, TracedInt, Undecided, Unknown, is_unknown, traced_int
-from ..tensors import arrays, ops, scalars
 from . import attributes, branches, iteration, text
+from .handlers import data_handler, is_data
 
 Operand = tuple[Any, Any]  # a value and its expression
 MAX_BITS = 4096
@@ -37,14 +35,11 @@ def function_for(name: str, in_place: bool = False) -> Any:
 
 def on_data(frame: Frame, node: Any, name: str, *operands: Operand) -> Any:
     values = [value for value, _ in operands]
-    is_augmented = isinstance(node, ast.AugAssign)
-    in_place = is_augmented and isinstance(values[0], torch.Tensor) and name != "matmul"
-    call = Call(function_for(name, in_place), values, {}, name=f"{name}_" if in_place else name)
+    call = Call(function_for(name), values, {}, name=name)
     call.site = frame.site(node)
     call.sites = {index: frame.site(each) for index, (_, each) in enumerate(operands) if each}
-    if any(isinstance(value, torch.Tensor) for value in values):
-        return ops.perform(call)
-    return arrays.operate(call, in_place=is_augmented)
+    data = next(filter(None, map(data_handler, values)))
+    return data.operate(call, is_augmented=isinstance(node, ast.AugAssign))
 
 
 def combine(kind: type, left: Any, right: Any) -> Any:
@@ -60,9 +55,10 @@ def binary(frame: Frame, node: Any, kind: ast.AST, first: Operand, second: Opera
         known = text.is_printable(right) and not text.HUGE_WIDTH.search(left)
         return natively(name, left, right) if known else Unknown("str")
     if isinstance(left, (list, tuple)) or isinstance(right, (list, tuple)):
-        if not (isinstance(left, arrays.Array) or isinstance(right, arrays.Array)):
+        data = data_handler(left) or data_handler(right)
+        if not (data and data.takes_sequences):
             return _on_sequences(name, left, right, isinstance(node, ast.AugAssign))
-    if scalars.is_data(left) or scalars.is_data(right):
+    if is_data(left) or is_data(right):
         return on_data(frame, node, name, first, second)
     for owner, other, method in ((left, right, f"__{name}__"), (right, left, f"__r{name}__")):
         if attributes.overrides(owner, method) or isinstance(owner, OverlayObject):
@@ -106,7 +102,7 @@ def _on_sequences(name: str, left: Any, right: Any, in_place: bool) -> Any:
         if not isinstance(times, int) or len(items) * times > iteration.MAX_ITEMS:
             return ctx.mark_incomplete(list(items))
         return ctx.mark_incomplete(items * times) if ctx.is_incomplete(items) else items * times
-    if name != "add" or scalars.is_data(left) or scalars.is_data(right):
+    if name != "add" or is_data(left) or is_data(right):
         return Unknown()
     if in_place and isinstance(left, list):
         attributes.call_method(left, "extend", right)
@@ -164,7 +160,7 @@ def unary(frame: Frame, node: ast.UnaryOp, value: Any) -> Any:
         truth = branches.truth(value)
         return Unknown("bool", truth) if is_unknown(truth) else not truth
     name = NAMES[type(node.op)]
-    if scalars.is_data(value):
+    if is_data(value):
         return on_data(frame, node, name, (value, node.operand))
     if is_unknown(value):
         return _on_unknown("mul", value, -1) if name == "neg" else Unknown(value.kind, value)

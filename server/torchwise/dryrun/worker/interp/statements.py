@@ -6,11 +6,11 @@ import ast
 from collections.abc import Callable, Generator
 from typing import Any, Optional
 
+from ..core import registry
 from ..core.context import ctx
 from ..core.events import code_skipped
 from ..core.frames import Frame, matches, would_catch
 from ..core.values import MISSING, Raised, Undecided, Unknown, is_unknown
-from ..driver import observed
 from . import (
     attributes,
     branches,
@@ -25,7 +25,7 @@ from . import (
     operators,
     targets,
 )
-from .events import value_discarded
+from .events import before_statement, value_discarded
 
 
 class Outcome:
@@ -37,7 +37,6 @@ class Return(Outcome):
         self.value = value
 
 
-COMMAND_LINE_LIBRARIES = ("hydra", "click", "gin", "sacred", "typer", "pyrallis")
 BIG_TABLE_LINES = 12
 BREAK, CONTINUE = Outcome(), Outcome()
 Steps = Generator[Any, None, Optional[Outcome]]
@@ -62,7 +61,7 @@ def block(frame: Frame, body: list[Any]) -> Steps:
         ctx.executed.add(node)
         try:
             if ctx.request.observed:
-                observed.before_statement(frame, node)
+                before_statement.ask(frame, node)
             simple = _SIMPLE.get(type(node))
             if simple is None:
                 outcome = yield from _COMPOUND.get(type(node).__name__, _unsupported)(frame, node)
@@ -177,7 +176,7 @@ def decorate(frame: Frame, node: Any, value: Any) -> Any:
 
 
 def _supplies_arguments(decorated: Unknown) -> bool:
-    return decorated.name.partition(".")[0] in COMMAND_LINE_LIBRARIES
+    return decorated.name.partition(".")[0] in registry.supplying
 
 
 def _return(frame: Frame, node: ast.Return) -> Return:

@@ -9,9 +9,9 @@ from typing import Any
 from ..core.context import ctx
 from ..core.frames import Frame, fail
 from ..core.values import MISSING, Unknown, is_unknown
-from ..tensors import shapes
 from . import attributes, expressions, items, iteration
 from .events import unpacking_failed, value_stored
+from .handlers import handler_of
 
 
 def bind(frame: Frame, name: str, value: Any) -> None:
@@ -69,7 +69,7 @@ def _unpack(frame: Frame, target: Any, value: Any) -> list[Any]:
     star = next((i for i, each in enumerate(target.elts) if isinstance(each, ast.Starred)), None)
     if star is None:
         frame.node = target
-        value = shapes.unpacked(value, count)
+        value = handler_of(value).unpacked(value, count)
     if is_unknown(value):
         kind = "int" if value.kind == "shape" else None
         return [

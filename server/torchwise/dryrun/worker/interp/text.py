@@ -8,15 +8,13 @@ import pathlib
 import re
 from typing import Any
 
-import torch
-
 from ..core.context import ctx
 from ..core.frames import Frame
 from ..core.values import TracedInt, Unknown, is_unknown
-from ..overlays.standard import files
 from . import expressions
+from .handlers import handler_of
 
-PRINTABLE = (str, int, TracedInt, float, type(None), bytes, enum.Enum, torch.device, torch.dtype)
+PRINTABLE = (str, int, TracedInt, float, type(None), bytes, enum.Enum, pathlib.PurePath)
 HUGE_WIDTH = re.compile(r"\d{5}")
 
 
@@ -24,7 +22,7 @@ def is_printable(value: Any) -> bool:
     """Whether its text is the one that the real program would get."""
     if isinstance(value, (list, tuple)):
         return not ctx.is_incomplete(value) and all(map(is_printable, value))
-    return isinstance(value, (*PRINTABLE, pathlib.PurePath, files.Path))
+    return isinstance(value, PRINTABLE) or handler_of(value).is_printable
 
 
 def joined(parts: list[Any]) -> Any:

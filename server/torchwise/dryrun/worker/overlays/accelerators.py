@@ -8,8 +8,7 @@ from typing import Any
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import OverlayObject, overlay, provides, spelled
-from ..interp import attributes
-from ..tensors import unknowns
+from ..interp import attributes, unknown_values
 from .fallback import not_followed
 from .pytorch import loaders, switches
 from .standard import iterators
@@ -28,7 +27,7 @@ class _PreparedLoader(OverlayObject):
 
 
 def _prepared(value: Any) -> Any:
-    unknowns.escape(value)
+    unknown_values.escape(value)
     return _PreparedLoader(value) if isinstance(value, loaders.DataLoader) else value
 
 

@@ -9,8 +9,9 @@ from torch import nn
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import overlay, spelled
+from ..interp import unknown_values
 from ..interp.events import unknown_called
-from ..tensors import modules, unknowns
+from ..tensors import modules
 
 TENSOR = "torch.distributed.tensor torch.distributed._tensor"
 
@@ -18,7 +19,7 @@ TENSOR = "torch.distributed.tensor torch.distributed._tensor"
 @overlay(*spelled("torch.distributed.fsdp torch.distributed._composable.fsdp", "fully_shard"))
 def _shard_weights(call: Call) -> Any:
     given = call.get(0, "module")
-    unknowns.escape(given)
+    unknown_values.escape(given)
     for weight in given.parameters() if _is_module(given) else ():
         ctx.mark_escaped(weight)  # a `DTensor` has more attributes
     unknown_called.emit(call)

@@ -12,7 +12,7 @@ from ..core import frames
 from ..core.context import ctx
 from ..core.registry import OverlayObject, answers, provides, spelled
 from ..core.values import first_unknown, spread
-from ..interp import attributes, functions, iteration
+from ..interp import attributes, iteration
 from ..tensors import devices
 from ..tensors.facts import facts_of
 from .settings_objects import Settings
@@ -23,7 +23,7 @@ CORE = f"{PACKAGES} lightning.pytorch.core pytorch_lightning.core"
 answers(None, *spelled(PACKAGES, "seed_everything"))
 
 
-def _arguments_of(frame: frames.Frame, function: functions.Function) -> dict[str, Any]:
+def _arguments_of(frame: frames.Frame, function: frames.Definition) -> dict[str, Any]:
     names, rest = frame.scope.names, function.site.node.args.kwarg
     given = {name: names[name] for name in function.keywords[1:] if name in names}
     return {**given, **iteration.entries(names.get(rest.arg, {}))} if rest else given

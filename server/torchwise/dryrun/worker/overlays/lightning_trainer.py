@@ -13,9 +13,9 @@ from ..core.context import ctx
 from ..core.events import code_skipped
 from ..core.registry import OverlayObject, provides, spelled, words
 from ..core.values import Elided, Unknown, is_int, is_unknown, spread
-from ..interp import attributes, calls, functions, iteration, loops
+from ..interp import attributes, calls, functions, iteration, loops, unknown_values
 from ..interp.lazy import Lazy
-from ..tensors import modules, unknowns
+from ..tensors import modules
 from ..tensors.events import model_probed
 from ..tensors.facts import facts_of, tensors_in
 from .fallback import not_followed
@@ -134,7 +134,7 @@ class _Session:
 
     def _fit(self, training: Any, validation: Any) -> None:
         """It leaves the modes of the layers as the program set them."""
-        unknowns.escape(_hook(self.model, "configure_optimizers"), depth=3)
+        unknown_values.escape(_hook(self.model, "configure_optimizers"), depth=3)
         step = _own_function(self.model, TRAINING.step)
         if step and "optimizer_idx" in step.keywords:
             doubt_gradients(self.model)

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import nn
 
+from ..core import registry
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.registry import Overlay, OverlayObject, answers, overlay, provide, provides, spelled
@@ -27,6 +28,13 @@ BUILDER_OPTIONS = (
     "feature_cfg", "pretrained_strict", "pretrained_filter_fn", "cache_dir", "kwargs_filter",
     "pretrained_model_args", "features_only", "pruned",
 )  # fmt: skip
+
+registry.followed |= {VISION, "torchvision.ops", "timm"}
+# Their parts that are about data, training or compiled operators.
+registry.unfollowed |= registry.words(
+    """timm.data timm.optim timm.scheduler timm.utils torchvision.models.detection
+    torchvision.models.quantization torchvision.models.feature_extraction"""
+)
 
 
 @provides(f"{VISION}._api.Weights")

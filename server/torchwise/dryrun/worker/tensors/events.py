@@ -11,7 +11,6 @@ from ..core.call import Call
 from ..core.dims import Dim
 from ..core.events import Event, Hook
 from ..core.tensor_info import TensorInfo
-from ..core.values import Unknown
 
 if TYPE_CHECKING:
     from .layers import Built
@@ -174,8 +173,3 @@ def before_recurrent_state(
 @Hook
 def backward_of_a_number(taken: TensorInfo, call: Call, /) -> None:
     """As in `loss.item().backward()`."""
-
-
-@Hook
-def before_unknown_call(callee: Unknown, /) -> None:
-    """The callee may know where it came from."""

@@ -1,129 +1,60 @@
-"""Attributes, items and calls of unknown values. What looks like a tensor keeps what is known."""
+"""Unknown values that are used like tensors keep what is known about them."""
 
 from __future__ import annotations
 
-import types
-from collections import deque
 from typing import Any
 
 import torch
-from torch import nn
 
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.dims import ANY_SIZE, BATCH
-from ..core.registry import OverlayObject, words
+from ..core.registry import words
 from ..core.tensor_info import TensorInfo
 from ..core.values import MISSING, Unknown, is_int, is_unknown
-from ..interp import attributes, calls, classes, functions, loops
-from ..interp.events import pure_callee_called, unknown_called
-from ..overlays.standard import builtin_functions
-from . import arrays, conversion, fallbacks, modules, properties, scalars, shapes
-from .events import backward_of_a_number, before_unknown_call, unknown_backward_done
+from ..interp import items, loops, unknown_values
+from ..interp.handlers import Handler, handles
+from . import arrays, conversion, fallbacks, properties, shapes
+from .events import backward_of_a_number, unknown_backward_done
 from .facts import facts_of
 
 KEEP_DTYPE = words(
     """detach clone contiguous squeeze unsqueeze permute transpose t view reshape flatten repeat
     expand expand_as view_as pin_memory requires_grad_ copy"""
 )
-RETURN_TEXT = words("strip lstrip rstrip lower upper replace format join decode")
-# They look at what they are given and leave it as it is.
-PURE_CALLEES = words(
-    """print logging matplotlib wandb tensorboardX torch.utils.tensorboard sklearn seaborn pandas
-    torchsummary torchinfo thop json csv warnings time datetime pprint torchvision.utils mlflow
-    swanlab loguru visdom torchmetrics scipy cv2 PIL os shutil pickle yaml numpy"""
-)
 
 
-def attribute(value: Unknown, name: str) -> Any:
-    if name == "device" and value.device in ("cpu", "cuda") and value.kind == "tensor":
-        return torch.device(value.device)
-    if name == "dtype" and isinstance(value.dtype, torch.dtype) and value.kind == "tensor":
-        return value.dtype
-    dotted = value.name and f"{value.name}.{name}"
-    kind = {"shape": "shape", "ndim": "int"}.get(name)
-    return value.part(("attribute", name), kind, name=dotted, owner=(value, name))
+@handles(Unknown)
+class _LikeATensor(Handler[Unknown]):
+    def attribute(self, holder: Unknown, name: str) -> object:
+        if name == "device" and holder.device in ("cpu", "cuda") and holder.kind == "tensor":
+            return torch.device(holder.device)
+        if name == "dtype" and isinstance(holder.dtype, torch.dtype) and holder.kind == "tensor":
+            return holder.dtype
+        kind = {"shape": "shape", "ndim": "int"}.get(name)
+        return unknown_values.part_named(holder, name, kind) if kind else MISSING
 
-
-def item_of(value: Unknown, key: Any) -> Any:
-    if value.kind == "shape":
+    def item(self, holder: Unknown, key: object) -> object:
+        if holder.kind == "tensor":
+            return Unknown("tensor", holder, dtype=holder.dtype, device=holder.device)
+        if holder.kind != "shape":
+            return MISSING
         return (
-            _size(value, key) if is_int(key) else Unknown("shape" if type(key) is slice else "int")
+            _size(holder, key) if is_int(key) else Unknown("shape" if type(key) is slice else "int")
         )
-    if value.kind in ("tensor", "str"):
-        return Unknown(value.kind, value, dtype=value.dtype, device=value.device)
-    return value.part(("item", key)) if isinstance(key, (str, int)) else Unknown(like=value)
+
+    def call(self, callee: Unknown, call: Call) -> object:
+        return _method(*callee.owner, call) if callee.owner and not callee.name else MISSING
+
+    def compare(self, name: str, left: object, right: object) -> object:
+        unknown = [each for each in (left, right) if isinstance(each, Unknown)]
+        if not any(each.kind == "tensor" for each in unknown):
+            return MISSING
+        return Unknown("tensor", unknown[0], device=unknown[0].device, dtype=torch.bool)
 
 
 def _size(shape: Unknown, dim: int) -> Any:
     return shape.part(("item", dim), "int", dim=BATCH if dim == 0 else None, is_measured=dim == 0)
-
-
-def call(call: Call) -> Any:
-    callee = call.function
-    before_unknown_call.ask(callee)
-    if callee.owner and not callee.name:
-        result = _method(callee.owner[0], callee.owner[1], call)
-        if result is not MISSING:
-            return result
-    given = call.given
-    parts = callee.name.split(".")
-    if PURE_CALLEES.isdisjoint(".".join(parts[:count]) for count in range(1, len(parts) + 1)):
-        for each in given:
-            escape(each)
-        unknown_called.emit(call)
-    else:
-        pure_callee_called.emit(callee.name, call)
-    result = Unknown(like=callee, name=callee.name and callee.name + "()")
-    if callee.name:  # so that the methods of a logger are onlookers too
-        result.name = callee.name
-        result.why = ctx.unknown_because("not-followed", name=callee.name).why
-    return result
-
-
-def half_built(value: Any) -> None:
-    """An `__init__` was not followed to its end, so any attribute may exist or differ."""
-    if isinstance(value, nn.Module) and not modules.is_initialised(value):
-        nn.Module.__init__(value)
-    builtin_functions.forget_attributes(value)
-    if isinstance(value, nn.Module) and type(value).forward is not nn.Module.forward:
-        ctx.mark_incomplete(value)
-        for name in value._modules:
-            value._modules[name] = modules.UnknownModule(Unknown())
-
-
-def escape(value: Any, depth: int = 2) -> None:
-    """Code that we cannot see may change, keep or call what it is given."""
-    if isinstance(value, types.MethodType):
-        value = value.__self__
-    if isinstance(value, calls.Method):
-        value = value.receiver
-    if isinstance(value, (list, dict, set, deque)):
-        ctx.mark_incomplete(value)
-    if isinstance(value, (list, tuple, dict)):
-        for each in list(value.values() if isinstance(value, dict) else value)[: 500 * depth]:
-            escape(each, depth - 1)
-    elif scalars.is_data(value):
-        facts = facts_of(value)
-        facts.value = facts.bounds = None
-        ctx.mark_escaped(value)
-    elif isinstance(value, nn.Module):
-        if modules.is_initialised(value):
-            _escape_module(value)
-    elif isinstance(value, (torch.optim.Optimizer, OverlayObject, functions.Function)):
-        ctx.mark_escaped(value)
-    elif hasattr(value, "optimizer") or classes.is_interpreted(type(value)):
-        ctx.mark_escaped(value)
-        for each in attributes.own(value).values() if depth else ():
-            escape(each, depth - 1)
-
-
-def _escape_module(module: Any) -> None:
-    for tensor in (*module.parameters(), *module.buffers()):
-        facts = facts_of(tensor)
-        facts.device, facts.dtype_guessed, facts.grad_guessed = None, True, True
-    for each in module.modules():
-        ctx.mark_escaped(each)
 
 
 def _method(receiver: Unknown, name: str, call: Call) -> Any:
@@ -142,12 +73,10 @@ def _method(receiver: Unknown, name: str, call: Call) -> Any:
     if name == "astype":
         return Unknown(like=receiver, dtype=arrays.torch_dtype(call.get(0, "dtype")))
     if name == "size":
-        shape = attribute(receiver, "shape")
-        return item_of(shape, call.args[0]) if call.args else shape
+        shape = unknown_values.attribute(receiver, "shape")
+        return items.item_of(shape, call.args[0]) if call.args else shape
     if name in ("dim", "numel", "item"):
         return receiver.part(name, "number" if name == "item" else "int")
-    if name in RETURN_TEXT and receiver.kind == "str":
-        return Unknown("str", receiver)
     return _backward(receiver, call) if name == "backward" else MISSING
 
 

@@ -13,9 +13,9 @@ from ...core.context import say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...core.values import Unknown
+from ...interp.events import before_unknown_call
 from ...overlays.pytorch import checkpoints
 from ...tensors import modules
-from ...tensors.events import before_unknown_call
 from ..common.advice import Fix
 
 

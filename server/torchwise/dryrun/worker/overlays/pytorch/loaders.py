@@ -11,6 +11,7 @@ from ...core.dims import BATCH
 from ...core.registry import OverlayObject, provides, spelled
 from ...core.values import Elided, ExtraItem, Unknown, is_int, is_unknown, traced_int
 from ...interp import attributes, calls, items, iteration, loops
+from ...interp.handlers import Handler, handles
 from ...tensors import shapes
 from ...tensors.facts import facts_of, tensors_in
 from ..events import loader_built, loader_started, may_count_dataset, may_index_dataset
@@ -135,3 +136,8 @@ class DataLoader(OverlayObject):
         if size > len(samples) > 1:  # the samples left out may be longer than those we have
             samples = [*samples[:-1], shapes.common(samples)]
         return calls.invoke(self.collate_fn, [samples[i % len(samples)] for i in range(size)])
+
+
+@handles(DataLoader)
+class _DataLoaderHandler(Handler[DataLoader]):
+    is_subscriptable = False

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.dims import Dim
 from ...core.registry import OverlayObject, answers, constructs, overlay, spelled, words
 from ...core.values import MISSING, Unknown, is_int, is_unknown, traced_int
-from ...interp import attributes, branches, calls, classes, iteration, text
+from ...interp import attributes, branches, calls, classes, iteration, text, unknown_values
 from ...tensors import scalars, shapes
 from ...tensors.facts import facts_of
 
@@ -88,17 +86,7 @@ def _setattr(call: Call) -> None:
     if isinstance(name, str):
         attributes.put(holder, name, call.get(2))
     else:
-        forget_attributes(holder)
-
-
-def forget_attributes(holder: Any) -> None:
-    """Any setting of this object may have been given another value."""
-    own = attributes.own(holder)
-    if attributes.is_writable(holder) and not isinstance(holder, (type, torch.Tensor)):
-        ctx.mark_incomplete(own)
-        for name, value in own.items():
-            if isinstance(value, (int, float, str)) and name != "training":
-                own[name] = Unknown()
+        unknown_values.forget_attributes(holder)
 
 
 @overlay("builtins.delattr")

@@ -12,6 +12,7 @@ from ...core.context import ctx, say
 from ...core.registry import OverlayObject, answers, overlay, provide, provides, spelled
 from ...core.values import MISSING, Unknown, is_unknown
 from ...interp import iteration, sources
+from ...interp.handlers import Handler, handles
 
 READABLE = (".json", ".yaml", ".yml", ".py")
 
@@ -208,3 +209,8 @@ class TemporaryDirectory(OverlayObject):
 
 overlay("tempfile.NamedTemporaryFile", "io.BytesIO")(lambda call: File(_temporary_name(call), "w"))
 overlay("tempfile.gettempdir")(lambda call: os.path.join(os.sep, "pretend"))
+
+
+@handles(Path)
+class _PathHandler(Handler[Path]):
+    is_printable = True

@@ -13,6 +13,7 @@ from ...core.context import ctx
 from ...core.registry import OverlayObject, constructs, overlay, provides
 from ...core.values import Elided, ExtraItem, Unknown, first_unknown, is_int, is_unknown
 from ...interp import attributes, branches, calls, iteration
+from ...interp.handlers import Handler, handles
 from ...interp.lazy import Lazy
 from ...tensors import scalars, shapes
 from ..events import next_called
@@ -247,3 +248,8 @@ def _islice(call: Call) -> Any:
     if not all(each is None or is_int(each) for each in limits):
         return _lazy(itertools.chain(itertools.islice(items, 1), [Elided()]))
     return _lazy(itertools.islice(items, *limits), source)
+
+
+@handles(Chain)
+class _ChainHandler(Handler[Chain]):
+    is_iterator = True

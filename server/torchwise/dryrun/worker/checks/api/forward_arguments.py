@@ -1,0 +1,28 @@
+"""A model is built or called with arguments that its `__init__` or `forward` does not take."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+
+from torch import nn
+
+from ...core import findings
+from ...core.call import Call
+from ...core.context import say
+from ...core.frames import Definition
+from ...interp.events import arguments_do_not_fit
+
+
+@arguments_do_not_fit.answer
+def _report(function: Definition, call: Call, key: str, values: Mapping[str, int | str]) -> None:
+    """Other linters know plain functions. They cannot see from `model(x)` to `forward`."""
+    is_module = isinstance(call.get(0), nn.Module) and function.__name__ in ("forward", "__init__")
+    if is_module and isinstance(call.site.node, ast.Call) and not call.hides_arguments:
+        without_self = {name: x - 1 if isinstance(x, int) else x for name, x in values.items()}
+        findings.error(
+            "call-arguments",
+            say(key, name=call.callee, **without_self),
+            raises=TypeError,
+            causes=[(function.site, say("api.defined-here", name=function.__name__))],
+        )
