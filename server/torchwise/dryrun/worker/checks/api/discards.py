@@ -13,6 +13,7 @@ from ...core.events import program_ended
 from ...core.findings import edit, fix
 from ...core.registry import words
 from ...core.sites import Site
+from ...interp import expressions, imports
 from ...interp.events import value_discarded
 from ...tensors.events import operation_done
 from ...tensors.facts import facts_of
@@ -42,7 +43,7 @@ def _note(value: Any, site: Site) -> None:
     if facts and facts.site == site and facts.name in MISTAKEN_FOR_IN_PLACE and facts.parents:
         is_in_cell = site.source.path.endswith(".ipynb") and ctx.frame.function is None
         is_for_display = is_in_cell and facts.name not in ("to", "cuda")
-        if _owner(site) is not None and not is_for_display:
+        if _is_variable(_owner(site)) and not is_for_display:
             facts.parents[0].discarded = facts
             ctx.state(Discards).has_any = True
 
@@ -75,7 +76,13 @@ def _owner(site: Site) -> Site | None:
     while site.receiver:
         site = site.receiver
     is_target = isinstance(site.node, (ast.Name, ast.Attribute, ast.Subscript))
-    return site if is_target and site.code != "torch" else None
+    return site if is_target else None
+
+
+def _is_variable(owner: Site | None) -> bool:
+    """As opposed to the `torch` of `torch.add(x, y)`."""
+    found = owner and expressions.look_up(ctx.frame.scope, owner.code)
+    return owner is not None and not isinstance(found, imports.Module)
 
 
 def _keep_result(site: Site) -> Fix:

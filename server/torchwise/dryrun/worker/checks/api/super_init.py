@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from ...core import findings
+from ...core import findings, syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
@@ -30,8 +30,10 @@ def make_up_for(module: Any) -> None:
 def _check(kind: type, init: Site) -> None:
     has_docstring = ast.get_docstring(init.node) is not None
     body = [init.at(each) for each in init.node.body[1 if has_docstring else 0 :]]
-    calls_super = "super" in init.code or ".__init__" in init.code
-    has_tried = any("__init__" in each.code and each.node in ctx.executed for each in body)
+    calls_super = not syntax.names(init.node).isdisjoint(("super", "__init__"))
+    has_tried = any(
+        "__init__" in syntax.names(each.node) and each.node in ctx.executed for each in body
+    )
     is_running = ctx.frame.function is not None and ctx.frame.function.site == init
     if calls_super and (has_tried or not is_running):
         return

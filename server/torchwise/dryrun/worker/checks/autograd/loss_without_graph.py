@@ -14,7 +14,7 @@ from ...overlays.pytorch import optimizers
 from ...tensors import names, origins
 from ...tensors.events import backward_of_a_number
 from ...tensors.facts import facts_of
-from ..common import graph_cuts, losses
+from ..common import graph_cuts, losses, user_methods
 from ..common.advice import Advice, Fix
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ def _thaw() -> Fix:
         part = given.receiver if given and given.callee.code.endswith(".parameters") else None
         if part is None or not isinstance(part.node, ast.Attribute):
             continue
-        if isinstance(part.node.value, ast.Name) and part.node.value.id != "self":
+        model = part.at(part.node.value)
+        if isinstance(model.node, ast.Name) and not user_methods.is_own_object(model):
             code = f"{part.code}.requires_grad_(True)"
             thawed = edit("insert-before", optimizer.call.site, code)
             return fix(say("fix.thaw", name=part.code), thawed)

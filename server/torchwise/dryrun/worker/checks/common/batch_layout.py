@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
 from torch import nn
 
 from ...core.context import say
@@ -65,8 +68,16 @@ def use_actual_batch_size(reshape: Call) -> Fix:
         usual = batch.call.get(1, "batch_size")
         is_batch_size = is_int(usual) and usual == sizes[0]
     else:
-        is_batch_size = "batch" in site.code.lower()
+        is_batch_size = not isinstance(site.node, ast.Constant) and _fit_a_sample(tensor, sizes[1:])
     return advice.use(f"{owner.code}.size(0)", site) if is_batch_size else None
+
+
+def _fit_a_sample(tensor: torch.Tensor, sizes: Sequence[object]) -> bool:
+    numbers = [each for each in sizes if is_int(each)]
+    if not sizes or len(numbers) != len(sizes) or 0 in numbers:
+        return False
+    count, asked = math.prod(tensor.shape[1:]), abs(math.prod(numbers))
+    return count % asked == 0 if -1 in numbers else count == asked
 
 
 def name_squeezed_dimensions(tensor: Any) -> Fix:

@@ -98,8 +98,7 @@ def _note_loss(site: Any, value: Any, holder: Any) -> None:
     """A single number with a graph, given a name in a loop."""
     if ctx.active_loops and isinstance(value, torch.Tensor) and value.requires_grad:
         if not value.dim() and not modules.stack() and isinstance(site.node, ast.Name):
-            if "loss" in site.node.id.lower() or facts_of(value).name in names.LOSSES:
-                note("loss", None, site=site, detail=[value])
+            note("loss", None, site=site, detail=[value])
 
 
 @mode_set.listen

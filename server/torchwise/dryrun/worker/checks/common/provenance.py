@@ -1,8 +1,12 @@
-"""Follows a tensor back, past what only moves or copies its numbers."""
+"""Where a tensor's numbers come from, and where a variable's value goes."""
 
 from __future__ import annotations
 
+import ast
+
 from ...core.registry import words
+from ...core.sites import Site
+from ...core.syntax import last_name
 from ...core.tensor_info import TensorInfo
 from ...tensors import names
 
@@ -17,3 +21,15 @@ def maker(facts: TensorInfo, through: frozenset[str] = REARRANGES) -> TensorInfo
     while facts.name in through and facts.parents:
         facts = facts.parents[0]
     return facts
+
+
+def is_fixed(facts: TensorInfo) -> bool:
+    """It holds the same numbers in each round of the loops around it."""
+    return not maker(facts, KEEPS_ORDER).in_loop
+
+
+def reads(region: Site, variable: str) -> list[Site]:
+    """The places in `region` that read a name, or an attribute such as `self.best`."""
+    nodes = (x for x in ast.walk(region.node) if isinstance(x, (ast.Name, ast.Attribute)))
+    alike = (x for x in nodes if isinstance(x.ctx, ast.Load) and variable.endswith(last_name(x)))
+    return [region.at(each) for each in alike if ast.unparse(each) == variable]

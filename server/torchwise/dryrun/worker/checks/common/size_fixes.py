@@ -18,7 +18,7 @@ from ...core.tensor_info import TensorInfo
 from ...core.values import TracedInt, spread
 from ...tensors import names, origins
 from ...tensors.events import layer_built, operation_done
-from . import advice
+from . import advice, user_methods
 from .advice import Fix
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _sources(number: Any) -> list[TracedInt]:
 def is_configured(number: Any, site: Site | None = None) -> bool:
     """Whether users choose it: in a file, by a flag, or in an object or a table of settings."""
     holder = getattr(site and site.node, "value", None)
-    if isinstance(holder, ast.AST) and syntax.last_name(holder) != "self":
+    if site and isinstance(holder, ast.AST) and not user_methods.is_own_object(site.at(holder)):
         return True
     return any(each.is_from_file or _is_default(each.site) for each in _sources(number))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,12 +10,12 @@ from ...core import syntax
 from ...core.context import ctx
 from ...core.sites import Source, syntax_cache
 from ...interp.events import function_entered, round_began
+from ...interp.loops import Loop
 from .trace import Trace
 
 # Beside `.name` for each attribute and `name` for each callee, these words are collected:
 GRADIENT_WRITE = "<gradient write>"
-SCHEDULER_STEP = "<scheduler step>"
-NOT_A_SCHEDULER = re.compile(r"(?i)(^|_)(opt|optim|optimi[sz]er\w*|\w*scaler|env)$")
+STEP_OF = "<step of>"  # followed by the last name before each `.step`
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -50,8 +49,8 @@ def _words(root: Any) -> frozenset[str]:
             is_stored = node.attr == "grad" and not isinstance(node.ctx, ast.Load)
             if is_stored or node.attr == "zero_" or _is_in_place_on_gradient(node):
                 found.add(GRADIENT_WRITE)
-            if node.attr == "step" and not NOT_A_SCHEDULER.search(syntax.last_name(node.value)):
-                found.add(SCHEDULER_STEP)
+            if node.attr == "step":
+                found.add(STEP_OF + syntax.last_name(node.value))
     return frozenset(found)
 
 
@@ -106,11 +105,24 @@ def _skipped(holder: Any) -> Iterator[Any]:
 
 def may_call(*words: str, loop: Any = None) -> bool:
     """Whether a statement that did not run names one of these: within `loop`, or anywhere."""
-    gaps = ctx.state(Trace).of("gap")
-    if any(each.is_inside(loop) if loop else each.rounds for each in gaps):
-        return True
-    skipped = (node for region in _regions(loop) for node in _skipped(region))
-    return not words_of(skipped).isdisjoint(words)
+    return _has_gap(loop) or not _skipped_words(loop).isdisjoint(words)
+
+
+def _has_gap(loop: Loop | None) -> bool:
+    return any(each.is_inside(loop) if loop else each.rounds for each in ctx.state(Trace).of("gap"))
+
+
+def _skipped_words(loop: Loop | None) -> set[str]:
+    return words_of(node for region in _regions(loop) for node in _skipped(region))
+
+
+def may_step_scheduler() -> bool:
+    """Whether code that did not run steps anything but what the trace knows as something else."""
+    trace = ctx.state(Trace)
+    owners = [each.site.receiver for each in trace.of("step", "clear", "scale", "update")]
+    owners += [syntax.assigned_target(each.site) for each in trace.of("optimizer")]
+    known = {STEP_OF + syntax.last_name(each.node) for each in owners if each} - {STEP_OF}
+    return _has_gap(None) or any(each.startswith(STEP_OF) for each in _skipped_words(None) - known)
 
 
 def is_named(*words: str, loop: Any = None) -> bool:

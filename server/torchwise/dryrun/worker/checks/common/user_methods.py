@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
 from ...core.sites import Site
@@ -36,3 +37,11 @@ def misspelt_init(module: Any) -> Advice:
     edits = [edit("rename", each, name="__init__") for each in places]
     renamed = fix(say("fix.rename", name="__init__"), *edits)
     return Advice([(site, say("api.meant", name="__init__"))], [renamed])
+
+
+def is_own_object(site: Site) -> bool:
+    """Whether it is the `self` of the method that it stands in, under whatever name."""
+    method = syntax.function(site)
+    if method is None or not isinstance(syntax.parent(method), ast.ClassDef):
+        return False
+    return [getattr(site.node, "id", None)] == [each.arg for each in method.node.args.args[:1]]

@@ -17,7 +17,7 @@ from ...tensors import modules, names, origins
 from ...tensors.events import devices_differ, lengths_are_a_tensor
 from ...tensors.facts import CONFUSED, facts_of
 from ..api import discards
-from ..common import advice, unregistered
+from ..common import advice, unregistered, user_methods
 from ..common.advice import Advice, Fix
 
 if TYPE_CHECKING:
@@ -51,8 +51,9 @@ def _device_code(gpu: Any, call: Call, scope: Scope) -> str:
     for facts in facts_of(gpu).ancestors(200):
         given = facts.call and facts.name in ("to", "move") and facts.call.sites.get(1)
         if given and isinstance(given.node, (ast.Name, ast.Attribute)):
-            root = given.code.partition(".")[0]
-            if root != "self" and expressions.look_up(scope, root) is not MISSING:
+            root = given.at(list(filter(syntax.last_name, ast.walk(given.node)))[-1])
+            is_visible = expressions.look_up(scope, root.code) is not MISSING
+            if is_visible and not user_methods.is_own_object(root):
                 return given.code
     site = call.site_of(gpu)
     if site is not None and isinstance(site.node, (ast.Name, ast.Attribute)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,33 +11,9 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...overlays.events import collective_called
-from ..common import untraced_code
+from ..common import ranks, untraced_code
 
-RANK = re.compile(r"(?i)(^|_)rank$")
-FIRST = re.compile(
-    r"(?i)^(is_)?(main|master|primary|chief)_(process|rank|proc)$|^is_(main|master|primary|rank_?(0|zero))$"
-)
-FIRST_RANKS = ("0", "-1, 0", "0, -1")  # -1 stands for a run that is not distributed
 GROUP_POSITIONS = {"barrier": 0, "reduce": 3, "gather": 3, "scatter": 3, "reduce_scatter": 3}
-
-
-def _first_rank_side(test: Any) -> bool | None:
-    """The side that only the first rank takes, if the test is about that."""
-    if isinstance(test, ast.BoolOp):
-        wanted = isinstance(test.op, ast.And)
-        return wanted if wanted in map(_first_rank_side, test.values) else None
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        side = _first_rank_side(test.operand)
-        return None if side is None else not side
-    subject = test.left if isinstance(test, ast.Compare) else test
-    name = syntax.last_name(getattr(subject, "func", subject))
-    if subject is test:
-        return True if FIRST.search(name) else False if RANK.search(name) else None
-    compared = ast.unparse(test.comparators[0]).strip("[]()")
-    if not RANK.search(name) or compared not in FIRST_RANKS:
-        return None
-    sides = {ast.Eq: True, ast.In: True, ast.NotEq: False, ast.NotIn: False, ast.Gt: False}
-    return sides.get(type(test.ops[0]))
 
 
 def _leaves(block: list[Any]) -> bool:
@@ -53,25 +28,23 @@ def _forks(site: Site) -> Iterator[tuple[Any, list[Any]]]:
         block = syntax.block(site.at(node))
         for earlier in block[: block.index(node)] if block else ():
             if isinstance(earlier, ast.If) and _leaves(earlier.body):
-                if _first_rank_side(earlier.test) is False:
+                if ranks.first_rank_side(site.at(earlier.test)) is False:
                     yield earlier, earlier.body
-        if isinstance(holder, ast.If) and _first_rank_side(holder.test) is (block is holder.body):
+        if not isinstance(holder, ast.If):
+            continue
+        if ranks.first_rank_side(site.at(holder.test)) is (block is holder.body):
             others = holder.orelse if block is holder.body else holder.body
             function = syntax.function(site)
             rest = function.node.body if function and _leaves(block) else []
             yield holder, [*others, *(each for each in rest if each.lineno > holder.lineno)]
 
 
-def _asks_for_rank(test: ast.expr) -> bool:
-    return any("rank" in name.lower() or FIRST.search(name) for name in syntax.names(test))
-
-
 def _is_met_elsewhere(name: str) -> bool:
     """`if rank != 0: barrier()` before the work pairs with `if rank == 0: barrier()` after it."""
     for source in ctx.sources:
         for node in ast.walk(source.tree):
-            if isinstance(node, ast.If) and _asks_for_rank(node.test):
-                side = _first_rank_side(node.test)
+            if isinstance(node, ast.If) and ranks.may_depend_on_rank(Site(source, node.test)):
+                side = ranks.first_rank_side(Site(source, node.test))
                 if name in untraced_code.words_of(node.orelse if side else node.body):
                     return True
     return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import Any
 
 from torch.nn.parallel import DistributedDataParallel
@@ -11,13 +10,12 @@ from torch.nn.parallel import DistributedDataParallel
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...core.values import is_unknown
 from ...overlays.events import epoch_set, loader_started
 from ...overlays.pytorch import datasets, samplers
-from ..common import report, untraced_code
+from ..common import intent, ranks, report, untraced_code
 from ..common.trace import Moment, Trace, at_end, by_place, note
-
-DIVIDES = re.compile(r"(?i)seed|data|shard|split|subset|load|sampl|chunk|range|batch")
 
 
 @loader_started.listen
@@ -139,11 +137,11 @@ def _divides_by_rank(source: Any) -> bool:
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Call):
             name = syntax.last_name(node.func)
-            is_own = DIVIDES.search(name) and "Parallel" not in name and name != "load"
+            is_own = intent.divides_data([name]) and "Parallel" not in name and name != "load"
             parts = [*node.args, *node.keywords] if is_own and name != "DistributedSampler" else []
         else:
             parts = [node] if isinstance(node, (ast.Slice, ast.BinOp)) else []
             parts += [node.slice] if isinstance(node, ast.Subscript) else []
-        if any("rank" in name.lower() for each in parts for name in syntax.names(each)):
+        if any(ranks.may_depend_on_rank(Site(source, each)) for each in parts):
             return True
     return False

@@ -138,13 +138,11 @@ def _report(step: Step, moment: Moment, limit: int) -> None:
     fitting = next((each for each in sizes if step.peak(each / batch) <= limit), None)
     if fitting is None:
         return report.warn("cuda-out-of-memory", moment, say("footprint.never-fits", **shown))
-    number = origins.size(facts_of(step.input), 0).number
+    made, _, number, _ = origins.size(facts_of(step.input), 0)
     is_literal = type(number) is TracedInt and isinstance(number.site.node, ast.Constant)
-    is_batch = (
-        is_literal
-        and not number.is_from_file
-        and "batch" in number.site.source.lines[number.site.node.lineno - 1].lower()
-    )
+    # A size that the data had before the loop is that of the whole dataset.
+    is_drawn = made.name == "collate" or (made.in_loop and not made.parents)
+    is_batch = is_literal and is_drawn and not number.is_from_file
     change = edit("replace", number.site, str(fitting)) if is_batch else None
     report.warn(
         "cuda-out-of-memory",

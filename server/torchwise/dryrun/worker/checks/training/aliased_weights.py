@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import Any
 
 from torch import nn
@@ -11,14 +10,15 @@ from torch import nn
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...interp.events import item_appended, value_stored
 from ...overlays.events import state_dict_loaded, state_dict_taken, value_saved
 from ...tensors import modules
 from ...tensors.facts import facts_of, tensors_in
-from ..common import report
+from ..common import provenance, report
 from ..common.trace import Moment, Trace, at_end, ids_of, note
 
-SNAPSHOT = re.compile(r"(?i)best|init|orig|snapshot|backup")
+ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 class Captures:
@@ -66,10 +66,8 @@ def _check(trace: Trace) -> None:
             for step in steps
             if loop in step.rounds
         ]
-        statement = capture.site.at(syntax.statements(capture.site)[0])
-        targets = [statement.at(each).code for each in getattr(statement.node, "targets", ())]
-        is_snapshot = use.subject is capture.subject or any(map(SNAPSHOT.search, targets))
-        if picked or (later and is_snapshot):
+        # Saved, or loaded into another model, it may be meant to follow the weights.
+        if picked or (later and use.subject is capture.subject):
             _report(capture, (later or picked)[0], use)
 
 
@@ -93,11 +91,45 @@ def _collected(container: Any, value: Any, call: Any) -> None:
 
 
 @value_stored.listen
-def _named_best(site: Any, value: Any, holder: Any) -> None:
-    if ctx.active_loops and isinstance(value, nn.Module) and "best" in site.code.lower():
+def _put_aside(site: Site, value: object, holder: object) -> None:
+    """`if score > record: kept = model`."""
+    if ctx.active_loops and isinstance(value, nn.Module) and not modules.stack():
         given = getattr(ctx.frame.statement, "value", None)
-        if syntax.is_plain_name(given) and modules.is_initialised(value):
+        if syntax.is_plain_name(given) and modules.is_initialised(value) and _is_picked(site):
             note("best", None, site=site.at(given), subject=value, ids=ids_of(value.parameters()))
+
+
+def _is_picked(target: Site) -> bool:
+    """A comparison picks the round, and what it stores is for later, not for the loop itself."""
+    function, conditions = syntax.function(target), syntax.conditions(target)
+    whole = function or target.at(target.source.tree)
+    choice = next((each for each in conditions if _compares_scores(whole, each.test)), None)
+    if choice is None or (function and function.node.name == "__init__"):
+        return False
+    assignments = (each for each in ast.walk(choice) if isinstance(each, ast.Assign))
+    stored = [each.value for each in assignments if target.at(each.targets[0]).code == target.code]
+    if len(set(map(ast.unparse, stored))) > 1:
+        return False  # one of several models is chosen
+    loop = target.at(ctx.frame.loops[-1].node) if ctx.frame.loops else whole
+    at_once, in_loop, at_all = (
+        len(provenance.reads(each, target.code)) for each in (target.at(choice), loop, whole)
+    )
+    return in_loop == at_once and (not at_once or at_all > at_once)
+
+
+def _compares_scores(region: Site, test: ast.expr) -> bool:
+    """In the test, or in a flag that it reads. A round's number is no score."""
+    flags = syntax.names(test)
+    assignments = (each for each in ast.walk(region.node) if isinstance(each, ast.Assign))
+    values = [each.value for each in assignments if syntax.last_name(each.targets[0]) in flags]
+    loops = (loop.node for frame in ctx.frames() for loop in frame.loops)
+    counters = {x for each in loops if isinstance(each, ast.For) for x in syntax.names(each.target)}
+    return any(
+        isinstance(node, ast.Compare)
+        and isinstance(node.ops[0], ORDERINGS)
+        and counters.isdisjoint(syntax.names(node))
+        for node in (*ast.walk(test), *values)
+    )
 
 
 @at_end

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,15 +10,11 @@ from ...core.context import say
 from ...core.registry import words
 from ...core.tensor_info import TensorInfo
 from ...tensors import modules, names
-from ..common import graph_cuts, report, untraced_code
+from ..common import graph_cuts, intent, report, untraced_code
 from ..common.trace import Moment, Trace, at_end, by_place, ids_of
 
 LEAVES_TORCH = words("tensor Tensor FloatTensor numpy item tolist")
 ACCIDENTS = LEAVES_TORCH | {"data", "Variable"}
-ON_PURPOSE = re.compile(
-    r"(?i)freez|frozen|fixed|stop|probe|target|teacher|momentum|\bema|_ema|pretrain|backbone|no.?grad"
-    r"|冻结|固定"
-)
 
 
 @at_end
@@ -106,7 +101,7 @@ def _is_accident(trace: Trace, cut: TensorInfo, made: TensorInfo, feeds_layer: b
     statement = syntax.statements(site)[0]
     nearby = site.source.lines[max(statement.lineno - 2, 0) : statement.end_lineno]
     holders = [getattr(each, "name", "") for each in syntax.outwards(site)]
-    if ON_PURPOSE.search(" ".join([*nearby, *holders, made.call.callee if made.call else ""])):
+    if intent.freezes_weights([*nearby, *holders, made.call.callee if made.call else ""]):
         return False
     weights = ids_of(made.layer.parameters())
     is_pretrained = any(each.touches(weights) for each in trace.of("load"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from torch import nn
@@ -12,11 +11,9 @@ from ...core.findings import edit, fix
 from ...tensors import modules, names
 from ...tensors.events import module_called
 from ...tensors.hooks import before_op
-from ..common import forwards, report
+from ..common import forwards, intent, report
 from ..common.trace import Trace, at_end, note
 from . import modes
-
-ON_PURPOSE = re.compile(r"(?i:monte|bayes|uncertain|always)|MC|(\b|_)mc(\b|_)")
 
 
 def _resting_owner(call: Any) -> Any:
@@ -24,7 +21,8 @@ def _resting_owner(call: Any) -> Any:
     owner = call.receiver
     if not isinstance(owner, nn.Module) or vars(owner).get("training", True):
         return None
-    return None if ON_PURPOSE.search(type(owner).__name__) or ctx.has_escaped(owner) else owner
+    is_meant = intent.keeps_dropout_on([type(owner).__name__])
+    return None if is_meant or ctx.has_escaped(owner) else owner
 
 
 @before_op(*names.DROPOUTS, unknown_operands=True)
@@ -55,7 +53,11 @@ def _check(trace: Trace) -> None:
         if any(moment.call.receiver in model.modules() for model in sampled):
             continue
         function = moment.stack[-1][0].function
-        if function is None or not function.positional or ON_PURPOSE.search(function.__name__):
+        if (
+            function is None
+            or not function.positional
+            or intent.keeps_dropout_on([function.__name__])
+        ):
             continue
         mode = f"{function.positional[0]}.training"
         if moment.subject is None:

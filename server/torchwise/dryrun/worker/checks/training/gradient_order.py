@@ -9,6 +9,7 @@ from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...tensors import names
+from ...tensors.facts import facts_of
 from ..common import report, untraced_code
 from ..common.trace import Moment, Trace, at_end, by_place, is_followed, optimized, records
 
@@ -100,7 +101,7 @@ def _report_no_backward(trace: Trace, step: Moment) -> None:
     losses = [e for e in trace.of("loss") if e.is_in_round_of(step) and e.index < step.index]
     if not losses:
         return
-    loss = losses[-1]
+    loss = next((each for each in losses[::-1] if not _is_running_total(trace, each)), losses[0])
     name = loss.site.code
     is_usable = step.scaler is None and report.is_visible(name, loss, step)
     clip = next((each for each in trace.of("clip") if loss.index < each.index < step.index), step)
@@ -111,6 +112,13 @@ def _report_no_backward(trace: Trace, step: Moment) -> None:
         causes=[(loss.site, say("loop.loss-here"))],
         fixes=[report.insert(f"{name}.backward()", "before", clip.site) if is_usable else None],
     )
+
+
+def _is_running_total(trace: Trace, stored: Moment) -> bool:
+    """What a later round stores is computed from it."""
+    later = (e for e in trace.of("loss") if e.site == stored.site and e.index > stored.index)
+    own = facts_of(stored.detail[0])
+    return any(own in facts_of(each.detail[0]).ancestors(50) for each in later)
 
 
 def _check_cleared(trace: Trace, story: list[Moment], step: Moment) -> None:

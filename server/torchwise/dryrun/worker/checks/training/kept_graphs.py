@@ -13,7 +13,7 @@ from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...core.tensor_info import TensorInfo
 from ...interp.events import item_appended, value_stored
-from ...tensors import modules
+from ...tensors import modules, origins
 from ...tensors.facts import facts_of
 from ..common import batch_loops, report, untraced_code
 from ..common.trace import Moment, Trace, at_end, by_place, note
@@ -136,10 +136,7 @@ def _may_be_differentiated(trace: Trace, moment: Moment) -> bool:
 
 def _report_kept(trace: Trace, moment: Moment) -> None:
     kept = moment.detail
-    source = kept.written
-    while isinstance(source.node, ast.BinOp):  # `loss * n`: the left side is the tensor, as a rule
-        source = source.at(source.node.left)
-    source = source if "loss" in source.code.lower() else kept.written
+    source = _operand_with_graph(kept.written, kept.part)
     report.warn(
         "graph-kept",
         moment,
@@ -152,6 +149,18 @@ def _report_kept(trace: Trace, moment: Moment) -> None:
             fix(say("footprint.detach", name=source.quote), edit("replace", source, "$0.detach()"))
         ],
     )
+
+
+def _operand_with_graph(written: Site, value: TensorInfo) -> Site:
+    """The `loss` of `loss * count`."""
+    call = value.call
+    if call is None or value.site != written or not isinstance(written.node, ast.BinOp):
+        return written
+    operands = ((site, origins.argument(call, key)) for key, site in call.sites.items())
+    graphs = [(site, x) for site, x in operands if isinstance(x, torch.Tensor) and x.requires_grad]
+    if len(graphs) != 1:
+        return written
+    return _operand_with_graph(graphs[0][0], facts_of(graphs[0][1]))
 
 
 def _passing_calls(moment: Moment) -> list[Site]:

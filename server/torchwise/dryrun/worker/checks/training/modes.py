@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import Any
 
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
-from ...tensors import modules, names
+from ...interp.loops import Loop
+from ...tensors import modules, names, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
-from ..common import forwards, report, untraced_code
+from ..common import forwards, provenance, report, untraced_code
 from ..common.trace import Moment, Trace, at_end, ids_of, records
-
-EVALUATES = re.compile(r"(?i)eval|test|valid|predict|infer|accuracy")
 
 
 @at_end
@@ -46,9 +44,7 @@ def _switches(trace: Trace, kind: str, layer: Any) -> list[Moment]:
 def is_sampled(trace: Trace, moment: Moment) -> bool:
     """The same input goes through the same weights again, as in Monte Carlo dropout."""
     passes = [each.index for each in trace.of("backward")]
-    loop: Any = moment.loops[-1] if moment.rounds else None
-    is_repeat = loop is not None and syntax.last_name(getattr(loop.node, "target", None)) == "_"
-    if is_repeat and not loop.trains and not moment.detail.is_scored:
+    if moment.rounds and _only_repeats(moment.loops[-1]) and not moment.detail.is_scored:
         return True
     return any(
         each is not moment
@@ -58,6 +54,16 @@ def is_sampled(trace: Trace, moment: Moment) -> bool:
         and not any((each.index < index) != (moment.index < index) for index in passes)
         for each in trace.of("forward")
     )
+
+
+def _only_repeats(loop: Loop) -> bool:
+    """It trains nothing, and nothing in it reads its variable."""
+    counter = getattr(loop.node, "target", None)
+    if loop.trains or not isinstance(counter, ast.Name):
+        return False
+    is_clause = isinstance(loop.node, ast.comprehension)
+    whole = syntax.parent(loop.frame.site(loop.node)) if is_clause else loop.node
+    return not provenance.reads(loop.frame.site(whole), counter.id)
 
 
 def _check_evaluation(trace: Trace, moment: Moment) -> None:
@@ -128,9 +134,16 @@ def _looks_like_evaluation(moment: Moment, history: list[Moment]) -> bool:
     if is_used and is_apart and is_only_model and not forward.has_grad:
         return True
     drops = any(not hasattr(each, "running_mean") for each in forward.active)
-    function = moment.stack[-1][0].function
-    is_named = function is not None and EVALUATES.search(function.__name__) is not None
-    return not forward.has_grad and drops and (is_named or history[-1].kind == "load")
+    is_held_out = is_used and is_only_model and _is_given_data(moment)
+    return not forward.has_grad and drops and (is_held_out or history[-1].kind == "load")
+
+
+def _is_given_data(moment: Moment) -> bool:
+    """A loader's batch or a fixed set, as opposed to noise or a state that each round makes."""
+    inputs = map(facts_of, tensors_in(moment.detail.inputs))
+    return any(
+        provenance.is_fixed(each) or origins.nearest(each, "collate", limit=8) for each in inputs
+    )
 
 
 def evaluation_block(trace: Trace, moment: Moment) -> Site:

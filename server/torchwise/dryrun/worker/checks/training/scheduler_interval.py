@@ -15,8 +15,6 @@ from ..common.trace import Moment, Trace, at_end, by_place, is_followed
 from . import loop_placement, schedulers
 
 VANISHED = 1e-4  # of the learning rate; no schedule is meant to end below it
-
-
 EPOCH_SETTINGS = {"CosineAnnealingLR": "T_max", "StepLR": "step_size", "MultiStepLR": "milestones"}
 
 
@@ -82,7 +80,7 @@ def _counts_epochs(built: Moment, epochs: Any, loader: Any) -> bool:
     site = built.call.sites.get(setting) or built.call.sites.get(1)
     if not setting or site is None:
         return False
-    if any(map(schedulers.COUNTS_BATCHES.search, syntax.names(site.node))):
+    if schedulers.may_count_batches([site]):
         return False
     value = built.call.get(1, setting)
     written, count = _epochs(epochs)

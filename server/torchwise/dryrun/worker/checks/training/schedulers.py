@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterable
 from typing import Any
 
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -10,13 +10,14 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...interp import classes
 from ...overlays.pytorch import optimizers
-from ..common import report, untraced_code
+from ...tensors.facts import facts_of, tensors_in
+from ..common import intent, provenance, report, untraced_code
 from ..common.trace import Moment, Trace, at_end, is_followed
 
 PER_BATCH = ("OneCycleLR", "CyclicLR")
-COUNTS_BATCHES = re.compile(r"(?i)^len$|steps|iter|batches|warm")
 
 
 @at_end
@@ -33,7 +34,7 @@ def _check(trace: Trace) -> None:
         if steps and any(each.rounds for each in own):
             _check_order(trace, own[0], steps)
         elif steps and steps[-1].index > built.index and not _may_be_spare(trace, built):
-            _check_stepped(built, own, steps)
+            _check_stepped(trace, built, own, steps)
 
 
 def _check_order(trace: Trace, first: Moment, steps: list[Moment]) -> None:
@@ -67,21 +68,19 @@ def _schedules(given: Any, optimizer: Any) -> bool:
     return given is optimizer or isinstance(given, (list, tuple))
 
 
-def _check_stepped(built: Moment, own: list[Moment], steps: list[Moment]) -> None:
-    if classes.is_interpreted(type(built.subject)) or untraced_code.may_call(
-        untraced_code.SCHEDULER_STEP
-    ):
+def _check_stepped(trace: Trace, built: Moment, own: list[Moment], steps: list[Moment]) -> None:
+    if classes.is_interpreted(type(built.subject)) or untraced_code.may_step_scheduler():
         return
     if own and own[0].index < steps[-1].index:
         return  # stages that are written out one after another
     name, step = report.assigned_name(built), steps[0]
     kind, fixes = type(built.subject).__name__, []
     loops = [each for each in step.loops if each not in built.rounds]
-    if not loops or (own and len(step.loops) < 2 and loops[0].node not in _epoch_loops(step)):
+    if not loops or (own and len(step.loops) < 2 and not _is_full_batch(trace, step)):
         return
     last = loops[0].frame.site(getattr(loops[0].node, "body", [loops[0].node])[-1])
     is_at_hand = loops[0].frame is (own[0] if own else built).stack[-1][0]
-    is_per_batch = kind in PER_BATCH or any(map(COUNTS_BATCHES.search, _argument_names(built)))
+    is_per_batch = kind in PER_BATCH or may_count_batches(built.call.sites.values())
     if own and is_at_hand and not is_per_batch:
         moved = edit("move-after", own[0].site, anchor=last)
         fixes = [fix(say("loop.move-into-loop"), moved)]
@@ -99,11 +98,13 @@ def _check_stepped(built: Moment, own: list[Moment], steps: list[Moment]) -> Non
     )
 
 
-def _epoch_loops(step: Moment) -> list[Any]:
-    """A lone loop may be one epoch's batches, with the scheduler rightly after it."""
-    nodes = [each.node for each in step.loops]
-    return [e for e in nodes if "epoch" in syntax.last_name(getattr(e, "target", None)).lower()]
+def _is_full_batch(trace: Trace, step: Moment) -> bool:
+    """Otherwise a lone loop may be one epoch's batches, with the scheduler rightly after it."""
+    forwards = [each for each in trace.of("forward") if each.is_in_round_of(step)]
+    inputs = [facts_of(x) for each in forwards[:1] for x in tensors_in(each.detail.inputs)]
+    return bool(inputs) and all(map(provenance.is_fixed, inputs))
 
 
-def _argument_names(built: Moment) -> set[str]:
-    return {name for site in built.call.sites.values() for name in syntax.names(site.node)}
+def may_count_batches(arguments: Iterable[Site]) -> bool:
+    written = {name for site in arguments for name in syntax.names(site.node)}
+    return "len" in written or intent.counts_batches(written)
