@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -38,7 +38,7 @@ class Discards:
 
 
 @value_discarded.listen
-def _note(value: Any, site: Site) -> None:
+def _note(value: object, site: Site) -> None:
     facts = facts_of(value) if isinstance(value, torch.Tensor) else None
     if facts and facts.site == site and facts.name in MISTAKEN_FOR_IN_PLACE and facts.parents:
         is_in_cell = site.source.path.endswith(".ipynb") and ctx.frame.function is None
@@ -49,7 +49,7 @@ def _note(value: Any, site: Site) -> None:
 
 
 @operation_done.listen
-def _note_use(call: Call, result: Any) -> None:
+def _note_use(call: Call, result: object) -> None:
     discards = ctx.state(Discards)
     if not discards.has_any or not isinstance(result, torch.Tensor):
         return
@@ -92,7 +92,7 @@ def _keep_result(site: Site) -> Fix:
     return fix(say("fix.assign", name=owner.quote), kept)
 
 
-def claim(tensor: Any, names: tuple[str, ...]) -> Advice:
+def claim(tensor: torch.Tensor, names: tuple[str, ...]) -> Advice:
     """A thrown-away call with one of these names explains a fault, and then needs no warning."""
     for facts in facts_of(tensor).ancestors(40):
         dropped = facts.discarded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import nn
@@ -26,7 +26,7 @@ WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 
 
 @attribute_missing.listen
-def _check(holder: Any, name: str) -> None:
+def _check(holder: object, name: str) -> None:
     site = ctx.frame.site(ctx.frame.node)
     owner = site.at(site.node.value)
     if site.source.installed or _is_behind_type_test(owner):
@@ -67,7 +67,7 @@ def _is_behind_type_test(owner: Site) -> bool:
     )
 
 
-def _check_module(module: Any, name: str, site: Site) -> None:
+def _check_module(module: nn.Module, name: str, site: Site) -> None:
     if not modules.is_whole(module):
         return
     code: Code = "wrapper-attribute" if isinstance(module, WRAPPERS) else "missing-attribute"
@@ -86,7 +86,7 @@ def _is_ever_set(name: str) -> bool:
 
 
 @syntax_cache
-def _settable_names(source: Source) -> set[Any]:
+def _settable_names(source: Source) -> set[object]:
     """Assigned attributes, and the constants that `setattr` might get."""
     return {
         node.attr if isinstance(node, ast.Attribute) else node.value
@@ -96,7 +96,7 @@ def _settable_names(source: Source) -> set[Any]:
     }
 
 
-def _taken_for_tensor(holder: Any, owner: Site) -> Advice:
+def _taken_for_tensor(holder: Sequence[object] | arrays.Array, owner: Site) -> Advice:
     if isinstance(holder, arrays.Array):
         converted = advice.replace(say("fix.from-numpy"), owner, "${torch:from_numpy}($0)")
         return Advice([(holder.facts.site, say("api.array-made-here"))], [converted])
@@ -117,7 +117,7 @@ def _respell(site: Site, known: list[str]) -> Fix:
     return None
 
 
-def _report(code: Code, holder: Any, site: Site, why: Advice, once: Any = None) -> None:
+def _report(code: Code, holder: object, site: Site, why: Advice, once: object = None) -> None:
     name, owner = site.node.attr, site.at(site.node.value)
     findings.report(
         code,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @may_call_module.answer
-def can_be_called(module: Any, call: Call) -> bool:
+def can_be_called(module: nn.Module, call: Call) -> bool:
     if not modules.is_initialised(module):
         super_init.make_up_for(module)
         return False
@@ -35,7 +35,7 @@ def can_be_called(module: Any, call: Call) -> bool:
 
 
 @may_set_on_module.answer
-def can_be_assigned(module: Any, name: str, value: Any) -> bool:
+def can_be_assigned(module: nn.Module, name: str, value: object) -> bool:
     if not modules.is_initialised(module) and isinstance(value, (nn.Module, nn.Parameter)):
         super_init.make_up_for(module)
     is_plain = isinstance(value, torch.Tensor) and not isinstance(value, nn.Parameter)
@@ -51,7 +51,7 @@ def can_be_assigned(module: Any, name: str, value: Any) -> bool:
 
 
 @members_refused.answer
-def check_members(call: Call, members: list[Any]) -> None:
+def check_members(call: Call, members: list[object]) -> None:
     """What a container is built from, or extended by."""
     is_sequential = isinstance(call.args[0], nn.Sequential) and call.name == "__init__"
     if not is_sequential and len(members) == 1 and isinstance(members[0], list):
@@ -62,7 +62,7 @@ def check_members(call: Call, members: list[Any]) -> None:
             return
 
 
-def _report_member(call: Call, member: Any, is_sequential: bool) -> None:
+def _report_member(call: Call, member: object, is_sequential: bool) -> None:
     site, kind, mend = call.site_of(member), type(member).__name__, None
     if isinstance(member, (list, tuple)) and is_sequential and site and len(call.sites) == 1:
         mend = advice.replace(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch import nn
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def report_container(container: Any, call: Call) -> None:
+def report_container(container: object, call: Call) -> None:
     created = modules.info(container).created
     is_list = isinstance(container, nn.ModuleList)
     findings.error(

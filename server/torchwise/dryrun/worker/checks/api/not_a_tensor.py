@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from torch import nn
 
@@ -30,12 +30,12 @@ class LastForward:
 
 
 @function_returned.listen
-def _note_return(frame: Frame, result: Any) -> None:
+def _note_return(frame: Frame, result: object) -> None:
     if frame.function and frame.function.__name__ == "forward":
         ctx.state(LastForward).without_result = frame.function.site if result is None else None
 
 
-def _type_name(value: Any) -> str | None:
+def _type_name(value: object) -> str | None:
     if value is None:
         return "None"
     if isinstance(value, arrays.Array):
@@ -43,7 +43,7 @@ def _type_name(value: Any) -> str | None:
     return type(value).__name__ if isinstance(value, (nn.Module, tuple, list, dict)) else None
 
 
-def check(call: Call, given: Any, layer: Any = None) -> bool:
+def check(call: Call, given: object, layer: nn.Module | None = None) -> bool:
     """Whether the argument `given` was reported."""
     kind = _type_name(given)
     if kind is None:
@@ -57,7 +57,7 @@ def check(call: Call, given: Any, layer: Any = None) -> bool:
     return True
 
 
-def _rests_on_a_guess(call: Call, given: Any) -> bool:
+def _rests_on_a_guess(call: Call, given: object) -> bool:
     """After an unknown condition, the walk may be on a side that such a value never takes."""
     if not ctx.decisions:
         return False
@@ -68,7 +68,7 @@ def _rests_on_a_guess(call: Call, given: Any) -> bool:
     return bool(is_optional and syntax.conditions(call.site))
 
 
-def _explain(call: Call, given: Any) -> Advice:
+def _explain(call: Call, given: object) -> Advice:
     if given is None:
         return _forgotten_return()
     if isinstance(given, arrays.Array):
@@ -78,7 +78,7 @@ def _explain(call: Call, given: Any) -> Advice:
     return Advice([], [])
 
 
-def _whole_tuple(call: Call, given: tuple[Any, ...]) -> Advice:
+def _whole_tuple(call: Call, given: tuple[object, ...]) -> Advice:
     maker = facts_of(tensors_in(given, 1)[0])
     causes: list[Cause] = [(maker.site, say("api.returns-tuple"))]
     has_output_first = isinstance(maker.layer, (nn.RNNBase, nn.MultiheadAttention))
@@ -126,7 +126,7 @@ def _compared_with_pair(call: Call) -> None:
 
 
 @item_missing.listen
-def _tuple_indexed(holder: Any, key: Any) -> None:
+def _tuple_indexed(holder: object, key: object) -> None:
     if type(holder) is tuple and isinstance(key, tuple) and tensors_in(holder[:1], 1):
         maker = facts_of(holder[0]).site
         findings.report(

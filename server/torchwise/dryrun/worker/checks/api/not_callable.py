@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @called_non_callable.listen
-def _check(value: Any, call: Call) -> None:
+def _check(value: object, call: Call) -> None:
     callee = call.site.callee
     if state_dict_as_model.check(value, "__call__", callee):
         return

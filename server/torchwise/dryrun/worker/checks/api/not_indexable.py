@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 import torch
 from torch import nn
@@ -20,7 +19,7 @@ from ..common import advice
 
 
 @item_missing.listen
-def _check(holder: Any, key: Any) -> None:
+def _check(holder: object, key: object) -> None:
     node = ctx.frame.node
     if not isinstance(node, ast.Subscript):
         return

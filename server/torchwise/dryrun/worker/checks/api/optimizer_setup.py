@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @may_list_parameters.answer
-def is_iterable(given: Any, call: Call) -> bool:
+def is_iterable(given: object, call: Call) -> bool:
     """Reports a model, a lone tensor or an uncalled method in place of the parameters."""
     if isinstance(given, calls.Method) and given.name == "parameters":
         code = "$0()"
@@ -54,7 +54,7 @@ def is_iterable(given: Any, call: Call) -> bool:
 
 
 @parameters_listed.answer
-def check(given: Any, listed: list[Any], call: Call) -> None:
+def check(given: object, listed: list[object], call: Call) -> None:
     for tensor in filter(_is_computed, tensors_in(listed, 1)):
         causes = [(facts_of(tensor).site, say("autograd.computed-here"))]
         findings.error("optimize-non-leaf", say("autograd.optimizes-result"), causes=causes)
@@ -63,7 +63,7 @@ def check(given: Any, listed: list[Any], call: Call) -> None:
             _report_no_parameters(given.module)
 
 
-def _is_computed(tensor: Any) -> bool:
+def _is_computed(tensor: torch.Tensor) -> bool:
     facts = facts_of(tensor)
     if tensor.is_leaf or facts.grad_guessed or facts.name == "with_shape":
         return False
@@ -71,7 +71,7 @@ def _is_computed(tensor: Any) -> bool:
     return not may_have_stayed
 
 
-def _report_no_parameters(module: Any) -> None:
+def _report_no_parameters(module: nn.Module) -> None:
     misspelt, hidden = (
         user_methods.misspelt_init(module),
         unregistered.explain(unregistered.holders(module)),
@@ -107,7 +107,7 @@ def report_duplicates(call: Call) -> None:
 
 
 @call_not_made.answer
-def check_signature(function: Callable[..., Any], call: Call) -> None:
+def check_signature(function: Callable[..., object], call: Call) -> None:
     """For a function that is not really called. `bind` words its errors unlike a call does."""
     signature = inspect.signature(function)
     try:

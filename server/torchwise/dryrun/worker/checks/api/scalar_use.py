@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import torch
 
 from .....diagnoses import recipes
 from ...core import findings
@@ -14,7 +14,7 @@ from ..common import advice, losses
 
 
 @is_no_scalar.answer
-def has_many_elements(tensor: Any, use: str) -> bool:
+def has_many_elements(tensor: torch.Tensor, use: str) -> bool:
     """Reports it if so. `use` is the conversion, such as `item` or `bool`."""
     facts = facts_of(tensor)
     if not any(size > 1 and facts.is_sure(dim) for dim, size in enumerate(facts.shape)):

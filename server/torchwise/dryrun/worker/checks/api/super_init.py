@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from torch import nn
 
@@ -15,7 +14,7 @@ from ...interp import classes
 from ..common import user_methods
 
 
-def make_up_for(module: Any) -> None:
+def make_up_for(module: nn.Module) -> None:
     """Reports it, and initialises the module so that the walk goes on."""
     kind = type(module)
     init = user_methods.own_methods(kind).get("__init__")

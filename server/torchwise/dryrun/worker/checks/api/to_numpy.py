@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -29,7 +29,7 @@ class Appended:
 
 
 @item_appended.listen
-def _note_append(container: Any, value: Any, call: Call) -> None:
+def _note_append(container: object, value: object, call: Call) -> None:
     if isinstance(value, torch.Tensor) and 1 in call.sites:
         ctx.state(Appended).sites[facts_of(value)] = call.sites[1]
 
@@ -45,7 +45,7 @@ def _drawn_or_scored(name: str, call: Call) -> None:
 
 
 @before_to_numpy.answer
-def check_numpy(tensor: Any, call: Call) -> None:
+def check_numpy(tensor: torch.Tensor, call: Call) -> None:
     facts, written = facts_of(tensor), call.site_of(tensor)
     holders = (each for each in call.args if any(tensor is item for item in tensors_in(each)))
     appended = None if written else ctx.state(Appended).sites.get(facts)
@@ -71,9 +71,11 @@ def check_numpy(tensor: Any, call: Call) -> None:
         findings.error("numpy-from-gpu", message, raises=TypeError, causes=causes, fixes=fixes)
 
 
-def _convert_each(recipe: Recipe, holder: Any, call: Call) -> Fix:
+def _convert_each(recipe: Recipe, holder: object, call: Call) -> Fix:
     """Where the array is made, for a list that something else needs as it is."""
-    if type(holder) not in (list, tuple) or not all(isinstance(x, torch.Tensor) for x in holder):
+    if type(holder) is not list and type(holder) is not tuple:
+        return None
+    if not all(isinstance(x, torch.Tensor) for x in holder):
         return None
     suffix = recipe.code.removeprefix("$0")
     code = f"[each{suffix} for each in $0]"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from ...core import findings
 from ...core.context import say
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @may_set_requires_grad.answer
-def may_set_flag(tensor: Any, wanted: bool) -> bool:
+def may_set_flag(tensor: torch.Tensor, wanted: bool) -> bool:
     """Whether `requires_grad` can be set to `wanted`."""
     facts = facts_of(tensor)
     if wanted and not (tensor.is_floating_point() or tensor.is_complex()):
@@ -33,7 +35,7 @@ def may_set_flag(tensor: Any, wanted: bool) -> bool:
 
 
 @before_gradients_taken.answer
-def check_inputs(inputs: list[Any], call: Call) -> None:
+def check_inputs(inputs: list[torch.Tensor], call: Call) -> None:
     """The tensors that `autograd.grad` is to differentiate by."""
     for each in inputs:
         if not each.requires_grad and not facts_of(each).grad_guessed:
@@ -43,7 +45,7 @@ def check_inputs(inputs: list[Any], call: Call) -> None:
 
 
 @before_tensor_copied.answer
-def check_deepcopy(tensor: Any) -> None:
+def check_deepcopy(tensor: torch.Tensor) -> None:
     facts = facts_of(tensor)
     if not facts.grad_guessed:
         site = facts.stored[0] if facts.stored else facts.site

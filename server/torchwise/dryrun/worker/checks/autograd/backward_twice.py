@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
@@ -34,7 +34,7 @@ class Carried(NamedTuple):
 
 
 @graph_was_freed.answer
-def report_twice(loss: Any, call: Call, earlier: Pass) -> None:
+def report_twice(loss: torch.Tensor, call: Call, earlier: Pass) -> None:
     """`earlier` freed part of this graph."""
     carried = _carried(loss, earlier)
     if earlier.call.site == call.site:
@@ -50,7 +50,7 @@ def report_twice(loss: Any, call: Call, earlier: Pass) -> None:
     findings.error("backward-twice", message, causes=causes, fixes=fixes)
 
 
-def _carried(loss: Any, earlier: Pass) -> Carried | None:
+def _carried(loss: torch.Tensor, earlier: Pass) -> Carried | None:
     seen, queue = set(), [facts_of(loss)]
     for facts in queue:
         for parent in facts.parents:
@@ -63,7 +63,7 @@ def _carried(loss: Any, earlier: Pass) -> Carried | None:
     return None
 
 
-def _arguments_holding(old: TensorInfo, calls: Iterable[Call]) -> Iterator[tuple[Site, Any]]:
+def _arguments_holding(old: TensorInfo, calls: Iterable[Call]) -> Iterator[tuple[Site, object]]:
     for call in calls:
         for key, site in call.sites.items():
             value = origins.argument(call, key)
@@ -99,7 +99,7 @@ def _from_other_model(earlier: Pass, shared: TensorInfo) -> Advice:
     return Advice([], [])
 
 
-def _sum_losses(earlier: Pass, loss: Any, call: Call) -> Fix:
+def _sum_losses(earlier: Pass, loss: torch.Tensor, call: Call) -> Fix:
     first, second = earlier.call.site_of(earlier.loss), call.site_of(loss)
     if not first or not second or first.code == second.code or first.source is not second.source:
         return None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
+
 from ...core import findings
 from ...core.context import ctx, say
 from ...interp.events import attribute_missing
@@ -13,20 +15,20 @@ from ...tensors.facts import facts_of
 
 class LastMissingGradient:
     def __init__(self) -> None:
-        self.tensor: Any = None
+        self.tensor: torch.Tensor | None = None
         self.node: Any = None  # the `x.grad`
 
 
 @gradient_missing.listen
-def _note(tensor: Any) -> None:
+def _note(tensor: torch.Tensor) -> None:
     last = ctx.state(LastMissingGradient)
     last.tensor, last.node = tensor, ctx.frame.node
 
 
 @attribute_missing.listen
-def _check(holder: Any, name: str) -> None:
+def _check(holder: object, name: str) -> None:
     last = ctx.state(LastMissingGradient)
-    if holder is not None or ctx.frame.node.value is not last.node:
+    if holder is not None or ctx.frame.node.value is not last.node or last.tensor is None:
         return
     owner = ctx.frame.site(last.node.value).quote
     if not last.tensor.is_leaf:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import torch
 
 from ...core import findings
 from ...core.context import say
@@ -16,7 +16,7 @@ NOT_COMPUTED = words("unknown restated weight move collate")
 
 
 @inference_tensor_saved.listen
-def _check(tensor: Any) -> None:
+def _check(tensor: torch.Tensor) -> None:
     facts = facts_of(tensor)
     switch = facts.grad_switch
     if switch is None or facts.name in NOT_COMPUTED:

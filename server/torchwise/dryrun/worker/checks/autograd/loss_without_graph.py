@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from ...core import findings
 from ...core.context import ctx, say
@@ -47,7 +49,7 @@ def _thaw() -> Fix:
 
 
 @loss_has_no_graph.answer
-def report_cut(loss: Any, call: Call) -> None:
+def report_cut(loss: torch.Tensor, call: Call) -> None:
     facts = facts_of(loss)
     cut = graph_cuts.find_cut(facts)
     causes, fixes = graph_cuts.explain_cut(cut) if cut else _explain_frozen(facts)

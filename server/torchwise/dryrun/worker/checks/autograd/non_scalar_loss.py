@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from .....diagnoses import recipes
 from ...core import findings
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @loss_is_no_scalar.answer
-def report_many(loss: Any, call: Call) -> None:
+def report_many(loss: torch.Tensor, call: Call) -> None:
     reason = losses.unreduced_loss(loss)
     fixes = [advice.at(call.site_of(loss), recipes.mean())]
     if reason and facts_of(loss).name in names.LOSSES:

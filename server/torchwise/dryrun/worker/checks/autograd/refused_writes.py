@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import torch
 from torch import nn
 
 from ...core import findings, syntax
@@ -38,7 +39,7 @@ def _write_into_leaf(call: Call, error: Exception) -> bool:
     return True
 
 
-def _sets_weight(call: Call, leaf: Any) -> bool:
+def _sets_weight(call: Call, leaf: torch.Tensor) -> bool:
     """As opposed to collecting results, whose graph `no_grad` would drop."""
     return isinstance(leaf, nn.Parameter) or not any(
         facts_of(each).name == "weight" or (each.requires_grad and each is not leaf)

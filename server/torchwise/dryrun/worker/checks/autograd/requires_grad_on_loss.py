@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
+import torch
 from torch import nn
 
 from ...core import findings, syntax
@@ -17,7 +17,7 @@ from ..common import graph_cuts
 
 
 @is_graph_forced.answer
-def report_forced(loss: Any, leaves: list[Any]) -> bool:
+def report_forced(loss: torch.Tensor, leaves: list[torch.Tensor]) -> bool:
     """`loss.requires_grad_()` silences the error above, and no weight gets a gradient."""
     if any(isinstance(each, nn.Parameter) or each.numel() > 1 for each in leaves):
         return False

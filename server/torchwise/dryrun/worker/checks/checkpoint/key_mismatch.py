@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
+from torch import nn
 
 from .....diagnoses import recipes, state_dicts
 from ...core import findings
@@ -29,11 +30,13 @@ if TYPE_CHECKING:
 
 class Rekeyed:
     def __init__(self) -> None:
-        self.sites: dict[int, tuple[dict[Any, Any], Site]] = {}  # each dict, and its comprehension
+        self.sites: dict[
+            int, tuple[dict[object, object], Site]
+        ] = {}  # each dict, and its comprehension
 
 
 @dict_comprehended.listen
-def _note_rekeyed(site: Site, table: dict[Any, Any]) -> None:
+def _note_rekeyed(site: Site, table: dict[object, object]) -> None:
     if table and isinstance(next(iter(table.values())), torch.Tensor):
         ctx.state(Rekeyed).sites[id(table)] = table, site
 
@@ -46,7 +49,7 @@ class Reason(NamedTuple):
 
 
 class Mismatch:
-    def __init__(self, module: Any, given: dict[Any, Any], call: Call) -> None:
+    def __init__(self, module: nn.Module, given: dict[object, object], call: Call) -> None:
         self.module, self.given, self.call = module, given, call
         self.own = module.state_dict(keep_vars=True)
         needed = (key for key in self.own if not key.endswith("num_batches_tracked"))
@@ -109,7 +112,7 @@ class Mismatch:
         return Reason("state-dict-keys", message, causes=[built])
 
 
-def differ(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> bool:
+def differ(module: nn.Module, given: dict[object, object], strict: bool, call: Call) -> bool:
     """Whether the keys keep it from loading. Reports why."""
     keys = Mismatch(module, given, call)
     loads_nothing = len(keys.missing) == len(keys.own)
@@ -128,7 +131,7 @@ def differ(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> bool
     return True
 
 
-def _key_slices(given: dict[Any, Any], count: int) -> list[Site]:
+def _key_slices(given: dict[object, object], count: int) -> list[Site]:
     known = ctx.state(Rekeyed).sites.get(id(given))
     roots = [known[1]] if known else [Site(source, source.tree) for source in ctx.sources]
     return [
@@ -145,7 +148,7 @@ def _remove_prefix(key_slice: Site) -> Fix:
 
 
 @before_state_dict_loaded.answer
-def check(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> None:
+def check(module: nn.Module, given: dict[object, object], strict: bool, call: Call) -> None:
     if any(map(_customises_loading, module.modules())):
         return
     is_whole = modules.is_whole(module) and not ctx.is_incomplete(given)
@@ -153,6 +156,6 @@ def check(module: Any, given: dict[Any, Any], strict: bool, call: Call) -> None:
         size_mismatch.check(module, given, call)
 
 
-def _customises_loading(module: Any) -> bool:
+def _customises_loading(module: nn.Module) -> bool:
     has_hook = attributes.overrides(module, "_load_from_state_dict")
     return has_hook or modules.info(module).keys_guessed

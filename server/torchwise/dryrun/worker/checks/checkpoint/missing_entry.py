@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from .....diagnoses import recipes, state_dicts
 from ...core import findings
@@ -17,7 +16,7 @@ from ..common.advice import Fix
 
 
 @item_missing.listen
-def _missing_entry(holder: Any, key: Any) -> None:
+def _missing_entry(holder: object, key: object) -> None:
     if not isinstance(holder, dict):
         return
     record = checkpoints.record_of(holder)
@@ -34,7 +33,7 @@ def _missing_entry(holder: Any, key: Any) -> None:
     )
 
 
-def _take_weights(checkpoint: dict[Any, Any], is_weights: bool, site: Site) -> Fix:
+def _take_weights(checkpoint: dict[object, object], is_weights: bool, site: Site) -> Fix:
     if not isinstance(site.node, ast.Subscript):
         return None
     if is_weights:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...core import findings
 from ...core.context import say
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @state_dict_is_a_model.answer
-def report_model_as_state_dict(given: Any, call: Call) -> None:
+def report_model_as_state_dict(given: object, call: Call) -> None:
     findings.error(
         "model-as-state-dict",
         say("checkpoint.a-model", name=origins.name_of(call, given)),
@@ -27,7 +27,7 @@ def report_model_as_state_dict(given: Any, call: Call) -> None:
 
 
 @state_dict_not_loaded.answer
-def report_not_loaded(given: Any, call: Call) -> None:
+def report_not_loaded(given: object, call: Call) -> None:
     """`load_state_dict` is given a path, or a `state_dict` that was not called."""
     if callable(given):
         findings.error("argument-type", say("checkpoint.a-method"), raises=TypeError)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def check(module: Any, given: dict[Any, Any], call: Call) -> None:
+def check(module: nn.Module, given: dict[object, object], call: Call) -> None:
     for key, weight in module.state_dict(keep_vars=True).items():
-        dim = _differing_dim(weight, given.get(key))
-        if dim is None:
+        saved = given.get(key)
+        if not isinstance(saved, torch.Tensor) or (dim := _differing_dim(weight, saved)) is None:
             continue
-        shown = {"saved": describe.shape(given[key]), "own": describe.shape(weight)}
-        source, size = origins.size(facts_of(weight), dim), given[key].shape[dim]
+        shown = {"saved": describe.shape(saved), "own": describe.shape(weight)}
+        source, size = origins.size(facts_of(weight), dim), saved.shape[dim]
         created = modules.info(module).created
         findings.error(
             "state-dict-size",
@@ -43,8 +43,8 @@ def check(module: Any, given: dict[Any, Any], call: Call) -> None:
         return
 
 
-def _differing_dim(weight: Any, saved: Any) -> int | None:
-    if not isinstance(saved, torch.Tensor) or nn.parameter.is_lazy(weight):
+def _differing_dim(weight: torch.Tensor, saved: torch.Tensor) -> int | None:
+    if nn.parameter.is_lazy(weight):
         return None
     here, there = facts_of(weight), facts_of(saved)
     if here.rank_guessed or there.rank_guessed or saved.dim() != weight.dim():
@@ -53,7 +53,7 @@ def _differing_dim(weight: Any, saved: Any) -> int | None:
     return next((dim for dim in sure if weight.shape[dim] != saved.shape[dim]), None)
 
 
-def _pass_to_model(module: Any, source: origins.Size, size: int) -> Fix:
+def _pass_to_model(module: nn.Module, source: origins.Size, size: int) -> Fix:
     """Where the layer's size is a parameter of the model's `__init__`."""
     created = modules.info(module).created
     parameters = getattr(type(module).__init__, "positional", [])[1:]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from torch import nn
 
@@ -19,7 +18,7 @@ from ...tensors import modules
 from ..common.advice import Fix
 
 
-def check(value: Any, name: str, site: Site) -> bool:
+def check(value: object, name: str, site: Site) -> bool:
     """Whether `value` is one, and `name` an attribute of models. Reports it if so."""
     history = checkpoints.history(value) if isinstance(value, dict) else []
     if not history or not (name == "__call__" or hasattr(nn.Module, name)):
@@ -35,7 +34,7 @@ def check(value: Any, name: str, site: Site) -> bool:
     return True
 
 
-def _load_into_model(state_dict: dict[Any, Any]) -> Fix:
+def _load_into_model(state_dict: object) -> Fix:
     record = checkpoints.record_of(state_dict)
     created = None if record.model is None else modules.info(record.model).created
     if created is None or record.loaded is None:

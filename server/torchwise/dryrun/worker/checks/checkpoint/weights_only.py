@@ -41,7 +41,7 @@ def check_loadable(stored: Any, call: Call) -> None:
         )
 
 
-def _refused_type(value: Any) -> str | None:
+def _refused_type(value: object) -> str | None:
     if isinstance(value, nn.Module) or classes.is_interpreted(type(value)):
         return type(value).__name__
     if isinstance(value, types.SimpleNamespace):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def explain(tensor: Any) -> Advice:
+def explain(tensor: torch.Tensor) -> Advice:
     """Empty unless such a step is why this tensor has the wrong shape."""
     for facts in facts_of(tensor).ancestors(60):
         if not facts.parents or not facts.call or facts.parents[0].rank_guessed:
@@ -80,7 +80,7 @@ def _fit_a_sample(tensor: torch.Tensor, sizes: Sequence[object]) -> bool:
     return count % asked == 0 if -1 in numbers else count == asked
 
 
-def name_squeezed_dimensions(tensor: Any) -> Fix:
+def name_squeezed_dimensions(tensor: torch.Tensor) -> Fix:
     """A bare `squeeze()` also drops a batch of one."""
     squeezed = next(filter(_dropped_batch, facts_of(tensor).ancestors(20)), None)
     if squeezed is None or squeezed.site is None:

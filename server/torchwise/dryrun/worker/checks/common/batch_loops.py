@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+import ast
 
 from ...core import syntax
+from ...core.frames import Frame
+from ...interp.loops import Loop
+from ...overlays.pytorch.loaders import DataLoader
 from .trace import Moment, Trace
 
 
-def by_statement(trace: Trace) -> dict[Any, Any]:
+def by_statement(trace: Trace) -> dict[tuple[Frame, ast.AST], DataLoader]:
     """Each loader, by the frame and the statement that read it."""
     return {
         (start.stack[-1][0], node): start.subject
@@ -17,7 +20,7 @@ def by_statement(trace: Trace) -> dict[Any, Any]:
     }
 
 
-def batch_loop(trace: Trace, moment: Moment) -> Any:
+def batch_loop(trace: Trace, moment: Moment) -> Loop | None:
     """The innermost loop around the moment that reads a loader."""
     starts = by_statement(trace)
     return next((each for each in moment.loops[::-1] if (each.frame, each.node) in starts), None)

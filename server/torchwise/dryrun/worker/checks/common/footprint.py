@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
+from torch.autograd.graph import Node
 
 from ...core.tensor_info import TensorInfo
 from ...tensors import graph
@@ -30,15 +31,15 @@ class Change(NamedTuple):
     fixed: int
 
 
-def size(tensor: Any) -> int:
+def size(tensor: torch.Tensor) -> int:
     return int(tensor.numel() * tensor.element_size())
 
 
-def _storage(tensor: Any) -> int:
+def _storage(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-def _incoming(node: Any) -> int:
+def _incoming(node: Node) -> int:
     found = getattr(node, "_input_metadata", ())
     return sum(
         math.prod(each.shape) * getattr(each, "dtype", torch.float32).itemsize for each in found
@@ -63,7 +64,9 @@ def recurrent_bytes(sources: list[TensorInfo]) -> int:
 class Backward:
     """What a graph holds at the end of the forward pass, and how that changes node by node."""
 
-    def __init__(self, loss: Any, weights: list[Any], keeps_gradients: bool, gates: int) -> None:
+    def __init__(
+        self, loss: torch.Tensor, weights: list[torch.Tensor], keeps_gradients: bool, gates: int
+    ) -> None:
         nodes = graph.nodes([loss])
         self._leaves = {each for each in nodes if type(each).__name__ == "AccumulateGrad"}
         self._nodes = sorted(set(nodes) - self._leaves, key=lambda each: -each._sequence_nr())
@@ -80,8 +83,8 @@ class Backward:
         self.saved = sum(self._released.values()) + gates
         self._changes = list(self._replay())
 
-    def _last_uses(self) -> dict[Any, int]:
-        last: dict[int, tuple[Any, int]] = {}
+    def _last_uses(self) -> dict[Node, int]:
+        last: dict[int, tuple[Node, int]] = {}
         for node in self._nodes:
             for number, saved in graph.saved_by([node]):
                 tensor = saved.tensor
@@ -91,12 +94,12 @@ class Backward:
                 held = min(held, size(tensor)) if tensor.grad_fn is None else held  # data, sliced
                 is_halved = saved.autocast and tensor.dtype is torch.float32
                 last[_storage(tensor)] = node, held // 2 if is_halved else held
-        released: dict[Any, int] = {}
+        released: dict[Node, int] = {}
         for node, held in last.values():
             released[node] = released.get(node, 0) + held
         return released
 
-    def _leaf_behind(self, node: Any) -> Any:
+    def _leaf_behind(self, node: Node) -> Node | None:
         """The leaf whose gradient this node only transposes, if any."""
         while node not in self._leaves and len(node.next_functions) == 1:
             if not type(node).__name__.startswith(("TBack", "Transpose", "View")):
@@ -105,7 +108,7 @@ class Backward:
         return node if node in self._leaves else None
 
     def _replay(self) -> Iterator[Change]:
-        waiting: dict[Any, int] = {}
+        waiting: dict[Node, int] = {}
         shared = 0  # a gradient that two branches share until one of them computes
         for node in self._nodes:
             if self._leaf_behind(node) is not None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 import torch
 from torch import nn
 
+from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import words
+from ...core.sites import Site
 from ...core.tensor_info import Autograd, TensorInfo
 from ...interp.events import value_stored
 from ...overlays.events import state_dict_loaded
@@ -26,14 +27,16 @@ DROPOUTS = nn.modules.dropout._DropoutNd
 class Forward:
     """The `detail` of a `forward` moment."""
 
-    def __init__(self, call: Any) -> None:
+    def __init__(self, call: Call) -> None:
         self.inputs = call.given
         self.outputs: list[TensorInfo] = []
         self.has_grad = torch.is_grad_enabled()
         self.grad_switch = ctx.state(Autograd).grad_switch
         self.is_training = True
-        self.active: list[Any] = []  # layers that depend on the mode, and ran in training mode
-        self.resting: list[Any] = []  # likewise, in evaluation mode
+        self.active: list[
+            nn.Module
+        ] = []  # layers that depend on the mode, and ran in training mode
+        self.resting: list[nn.Module] = []  # likewise, in evaluation mode
         self.is_scored = False  # a loss or a prediction was computed from it
 
     def is_learnt_from(self, trace: Trace) -> bool:
@@ -46,7 +49,7 @@ class Forwards:
         self.by_output: dict[int, Forward] = {}
 
 
-def depends_on_mode(layer: Any) -> bool:
+def depends_on_mode(layer: nn.Module) -> bool:
     if isinstance(layer, nn.modules.batchnorm._BatchNorm):
         return layer.track_running_stats
     if isinstance(layer, nn.RNNBase):
@@ -54,14 +57,14 @@ def depends_on_mode(layer: Any) -> bool:
     return isinstance(layer, DROPOUTS) and layer.p > 0
 
 
-def note_mode(layer: Any) -> None:
+def note_mode(layer: nn.Module) -> None:
     forward = ctx.state(Forwards).current
     if forward and not modules.info(layer).mode_guessed and not ctx.has_escaped(layer):
         (forward.active if layer.training else forward.resting).append(layer)
 
 
 @module_called.listen
-def _call(module: Any, call: Any) -> None:
+def _call(module: nn.Module, call: Call) -> None:
     if len(modules.stack()) == 1:
         ctx.state(Forwards).current = Forward(call)
     is_composite = type(module).__name__.startswith("Transformer")
@@ -71,7 +74,7 @@ def _call(module: Any, call: Any) -> None:
 
 
 @module_returned.listen
-def _return(module: Any, call: Any, result: Any) -> None:
+def _return(module: nn.Module, call: Call, result: object) -> None:
     state = ctx.state(Forwards)
     if len(modules.stack()) != 1 or state.current is None or not modules.is_initialised(module):
         return
@@ -85,7 +88,7 @@ def _return(module: Any, call: Any, result: Any) -> None:
 
 
 @before_op(*SCORING, unknown_operands=True)
-def _score(call: Any) -> None:
+def _score(call: Call) -> None:
     by_output = ctx.state(Forwards).by_output
     for tensor in tensors_in(call.args[:2], 1) if not modules.stack()[1:] else ():
         for facts in facts_of(tensor).ancestors(12):
@@ -94,7 +97,7 @@ def _score(call: Any) -> None:
 
 
 @value_stored.listen
-def _note_loss(site: Any, value: Any, holder: Any) -> None:
+def _note_loss(site: Site, value: object, holder: object) -> None:
     """A single number with a graph, given a name in a loop."""
     if ctx.active_loops and isinstance(value, torch.Tensor) and value.requires_grad:
         if not value.dim() and not modules.stack() and isinstance(site.node, ast.Name):
@@ -102,7 +105,7 @@ def _note_loss(site: Any, value: Any, holder: Any) -> None:
 
 
 @mode_set.listen
-def _mode(module: Any, call: Any) -> None:
+def _mode(module: nn.Module, call: Call) -> None:
     moments = ctx.state(Trace).moments
     last = moments[-1] if moments else None
     if last and last.kind in ("train", "eval") and last.site == ctx.here():
@@ -114,6 +117,6 @@ def _mode(module: Any, call: Any) -> None:
 
 
 @state_dict_loaded.listen
-def _loaded(module: Any, given: Any, call: Any) -> None:
+def _loaded(module: nn.Module, given: object, call: Call) -> None:
     if modules.is_initialised(module):
         note("load", call, subject=module, ids=ids_of(module.parameters()))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
+
+import torch
 
 from ...core.context import say
 from ...core.tensor_info import TensorInfo
@@ -13,7 +14,7 @@ from .advice import Advice, Fix
 METHODS_THAT_CUT = ("detach", "detach_", "data", "item")
 
 
-def weights(facts: TensorInfo) -> list[Any]:
+def weights(facts: TensorInfo) -> list[torch.Tensor]:
     """Of the layer that computed it."""
     is_layer = facts.layer is not None and facts.name not in ("weight", "move")
     return list(facts.layer.parameters()) if is_layer else []

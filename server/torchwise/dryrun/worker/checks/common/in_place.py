@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from torch import nn
 
 from ...core import syntax
 from ...core.context import say
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def out_of_place_fixes(call: Call, layer: Any = None) -> list[Fix]:
+def out_of_place_fixes(call: Call, layer: nn.Module | None = None) -> list[Fix]:
     site, title = call.site, say("fix.out-of-place")
     setting = origins.setting_site(layer, "inplace") or call.sites.get("inplace")
     if setting:

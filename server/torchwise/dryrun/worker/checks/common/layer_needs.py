@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import torch
 from torch import nn
 
 from ...core.codes import Code
@@ -25,10 +26,10 @@ class Need(NamedTuple):
     size: Dim | None = None  # of that dimension
     setting: str = ""  # the argument of the layer that gives the size
     code: Code | None = None  # of the problem, where the size is another
-    weight: Any = None  # whose dtype the input must have
+    weight: torch.Tensor | None = None  # whose dtype the input must have
 
 
-def of_layer(layer: Any) -> Need | None:
+def of_layer(layer: nn.Module) -> Need | None:
     dims, weight = _spatial_dims(layer), layer._parameters.get("weight")
     rank_of_weight = 0 if weight is None else weight.dim()
     if isinstance(layer, nn.Linear) and rank_of_weight == 2:
@@ -47,17 +48,17 @@ def of_layer(layer: Any) -> Need | None:
     return _of_norm(layer, dims, weight)
 
 
-def of_linear(weight: Any) -> Need:
+def of_linear(weight: torch.Tensor) -> Need:
     return Need((), -1, _weight_size(weight, 1), "in_features", "linear-input-size", weight)
 
 
-def of_convolution(weight: Any, groups: int, is_transposed: bool = False) -> Need:
+def of_convolution(weight: torch.Tensor, groups: int, is_transposed: bool = False) -> Need:
     dims = weight.dim() - 2
     size = _weight_size(weight, 0) if is_transposed else _weight_size(weight, 1, groups)
     return Need((dims + 1, dims + 2), -dims - 1, size, "in_channels", "conv-input-channels", weight)
 
 
-def _of_norm(layer: Any, dims: int, weight: Any) -> Need | None:
+def _of_norm(layer: nn.Module, dims: int, weight: torch.Tensor) -> Need | None:
     code: Code = "norm-feature-size"
     if isinstance(layer, nn.modules.batchnorm._BatchNorm):
         ranks = {0: (2, 3, 4, 5), 1: (2, 3)}.get(dims, (dims + 2,))
@@ -76,7 +77,7 @@ def _of_norm(layer: Any, dims: int, weight: Any) -> Need | None:
     return None
 
 
-def _of_attention(layer: Any) -> Need | None:
+def _of_attention(layer: nn.Module) -> Need | None:
     for attention in layer.modules():
         if isinstance(attention, nn.MultiheadAttention):
             weight = attention.out_proj.weight
@@ -87,15 +88,15 @@ def _of_attention(layer: Any) -> Need | None:
     return None
 
 
-def _setting(layer: Any, name: str) -> Dim:
+def _setting(layer: nn.Module, name: str) -> Dim:
     return Dim.of(modules.setting(layer, name, getattr(layer, name)))
 
 
-def _weight_size(weight: Any, dim: int, factor: int = 1) -> Dim:
+def _weight_size(weight: torch.Tensor, dim: int, factor: int = 1) -> Dim:
     return shapes.dims_of(weight)[dim] * factor
 
 
-def _spatial_dims(layer: Any) -> int:
+def _spatial_dims(layer: nn.Module) -> int:
     """2 for a `MaxPool2d`, and 0 where the name does not say."""
     name = next(
         base.__name__ for base in type(layer).__mro__ if base.__module__.startswith("torch")

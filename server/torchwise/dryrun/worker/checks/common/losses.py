@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -19,28 +19,30 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def operands(call: Call) -> tuple[Any, Any] | None:
+def operands(call: Call) -> tuple[torch.Tensor, torch.Tensor] | None:
     """The prediction and the target, if both are known."""
     pair = call.get(0, "input"), call.get(1, "target")
     return pair if all(isinstance(each, torch.Tensor) for each in pair) else None
 
 
-def shown(call: Call, scores: Any, target: Any) -> dict[str, Any]:
+def shown(call: Call, scores: torch.Tensor, target: torch.Tensor) -> dict[str, str]:
     shapes_shown = {"scores_shape": describe.shape(scores), "target_shape": describe.shape(target)}
     return {"name": call.callee, **shapes_shown}
 
 
-def carry_on(call: Call, target: Any, sizes: list[Any], dtype: Any = None) -> None:
+def carry_on(
+    call: Call, target: torch.Tensor, sizes: list[Dim], dtype: torch.dtype | None = None
+) -> None:
     """Gives the loss a target that fits, so that the walk goes on."""
     call.replace(target, shapes.with_shape(target, sizes, dtype, bounds=None))
 
 
-def may_have_shape(tensor: Any, sizes: list[Dim]) -> bool:
+def may_have_shape(tensor: torch.Tensor, sizes: list[Dim]) -> bool:
     own = shapes.dims_of(tensor)
     return len(own) == len(sizes) and not any(map(Dim.surely_differs, own, sizes))
 
 
-def has_other_batch_size(tensor: Any, sizes: list[Dim]) -> bool:
+def has_other_batch_size(tensor: torch.Tensor, sizes: list[Dim]) -> bool:
     own = shapes.dims_of(tensor)
     return len(own) == len(sizes) > 0 and own[0].surely_differs(sizes[0])
 
@@ -62,7 +64,7 @@ def use_raw_scores(call: Call) -> Fix:
     return fix(say("fix.raw-scores", name=raw.code), *edits)
 
 
-def column_fixes(call: Call, scores: Any, target: Any) -> list[Fix]:
+def column_fixes(call: Call, scores: torch.Tensor, target: torch.Tensor) -> list[Fix]:
     """For `[N, 1]` against `[N]`, in either order. Changing the target comes first."""
     longer, shorter = sorted((scores, target), key=torch.Tensor.dim, reverse=True)
     if longer.dim() != shorter.dim() + 1 or 1 not in longer.shape[1:]:
@@ -75,7 +77,7 @@ def column_fixes(call: Call, scores: Any, target: Any) -> list[Fix]:
     return [grow, shrink] if shorter is target else [shrink, grow]
 
 
-def unreduced_loss(tensor: Any) -> list[Cause]:
+def unreduced_loss(tensor: torch.Tensor) -> list[Cause]:
     """The `reduction="none"` that left a loss with many elements."""
     for facts in facts_of(tensor).ancestors(12):
         if facts.name in names.LOSSES and facts.shape and facts.call:

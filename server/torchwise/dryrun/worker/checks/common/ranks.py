@@ -51,7 +51,8 @@ def _variable(site: Site) -> Variable:
 @syntax_cache
 def _handovers(source: Source) -> tuple[list[tuple[Variable, Site]], list[Site]]:
     """What each variable gets and each function returns; and the calls."""
-    root, stores, calls = Site(source, source.tree), [], []
+    root, calls = Site(source, source.tree), []
+    stores: list[tuple[Variable, Site]] = []
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Call):
             calls.append(root.at(node))

@@ -61,7 +61,7 @@ def siblings(first: Moment, second: Moment) -> tuple[Site, Site] | None:
     return None
 
 
-def _does_only(statement: Any, site: Site) -> bool:
+def _does_only(statement: ast.AST, site: Site) -> bool:
     if isinstance(statement, ast.If):
         only = statement.body[0]
         return len(statement.body) == 1 and not statement.orelse and _does_only(only, site)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .....diagnoses import recipes
 from ...core import syntax
@@ -35,7 +35,7 @@ def _factors(node: ast.expr) -> list[ast.expr]:
     return [node]
 
 
-def _values(number: Any, node: ast.expr) -> list[Any]:
+def _values(number: object, node: ast.expr) -> list[object]:
     """The value of each of `_factors(node)`."""
     is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
     if is_product and type(number) is TracedInt and number.site.node is node:
@@ -53,7 +53,7 @@ def flattened_sizes(facts: TensorInfo, dim: int) -> tuple[int, ...]:
     return ()
 
 
-def _named_factors(number: Any, site: Site) -> list[tuple[str, int]]:
+def _named_factors(number: object, site: Site) -> list[tuple[str, int]]:
     """The variables in the product at `site`, with their values."""
     nodes, values = _factors(site.node), _values(number, site.node)
     return [
@@ -63,9 +63,9 @@ def _named_factors(number: Any, site: Site) -> list[tuple[str, int]]:
     ]
 
 
-def spelled(size: int, number: Any, site: Site, factors: tuple[int, ...] = ()) -> str:
+def spelled(size: int, number: object, site: Site, factors: tuple[int, ...] = ()) -> str:
     """`size` in the style of the expression at `site`, keeping the names that it uses."""
-    if size == number + 1 and isinstance(site.node, ast.Call):
+    if number == size - 1 and isinstance(site.node, ast.Call):
         return site.code + " + 1"  # `len(vocabulary)`, which leaves out the padding
     is_product = syntax.is_operation(site.node, ast.Mult)
     kept, rest, unnamed = [], size, list(factors)
@@ -82,16 +82,16 @@ def spelled(size: int, number: Any, site: Site, factors: tuple[int, ...] = ()) -
     return " * ".join([*kept, *map(str, unnamed)])
 
 
-def _is_definition(number: Any, site: Site) -> bool:
+def _is_definition(number: TracedInt, site: Site) -> bool:
     """Whether the number was computed elsewhere, by an expression that only computes it."""
-    if type(number) is not TracedInt or number.site == site or number.site.source.installed:
+    if number.site == site or number.site.source.installed:
         return False
     is_count = isinstance(number.site.node, ast.Call) and number.site.callee.code == "len"
     is_computed = isinstance(number.site.node, (ast.Constant, ast.BinOp))
     return not number.is_from_file and (is_computed or is_count)
 
 
-def _sources(number: Any) -> list[TracedInt]:
+def _sources(number: object) -> list[TracedInt]:
     """The number and those that it was computed from."""
     found = [number] if type(number) is TracedInt else []
     for each in found:
@@ -101,7 +101,7 @@ def _sources(number: Any) -> list[TracedInt]:
     return found
 
 
-def is_configured(number: Any, site: Site | None = None) -> bool:
+def is_configured(number: object, site: Site | None = None) -> bool:
     """Whether users choose it: in a file, by a flag, or in an object or a table of settings."""
     holder = getattr(site and site.node, "value", None)
     if site and isinstance(holder, ast.AST) and not user_methods.is_own_object(site.at(holder)):
@@ -116,7 +116,7 @@ def _is_default(site: Site) -> bool:
     return isinstance(holder, ast.Dict) or getattr(holder, "arg", "") == "default"
 
 
-def _drops_a_setting(number: Any, site: Site, code: str) -> bool:
+def _drops_a_setting(number: object, site: Site, code: str) -> bool:
     nodes, values = _factors(site.node), _values(number, site.node)
     factors = zip(nodes, values) if len(nodes) == len(values) else [(site.node, number)]
     return any(
@@ -158,7 +158,7 @@ def _spare_shared_constants() -> None:
 
 
 def edits(
-    number: Any, site: Site | None, size: int, factors: tuple[int, ...] = (), tied: bool = False
+    number: object, site: Site | None, size: int, factors: tuple[int, ...] = (), tied: bool = False
 ) -> list[Json]:
     """Ways to turn the argument at `site` from `number` into `size`, likeliest first.
 
@@ -169,7 +169,7 @@ def edits(
     code = spelled(size, number, site, factors)
     here = None if _drops_a_setting(number, site, code) else edit("replace", site, code)
     there = None
-    if _is_definition(number, site):
+    if type(number) is TracedInt and _is_definition(number, site):
         there = edit("replace", number.site, spelled(size, number, number.site, factors))
         if there and not tied:
             ctx.state(Definitions).edits.append((there, number.site))

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
+
+import torch
+from torch.optim.lr_scheduler import LRScheduler
 
 from ...core import syntax
 from ...core.call import Call
 from ...core.codes import Code
 from ...core.context import ctx
 from ...core.events import code_skipped, fault_reported, program_ended
+from ...core.frames import Frame
 from ...core.registry import words
 from ...core.sites import Site
 from ...core.tensor_info import TensorInfo
 from ...core.values import is_unknown
 from ...interp import classes
 from ...interp.events import function_entered, unknown_called
+from ...interp.loops import Loop
 from ...overlays.events import (
     backward_done,
     gradients_clipped,
@@ -32,6 +37,8 @@ from ...overlays.events import (
     scheduler_stepped,
 )
 from ...overlays.pytorch import optimizers
+from ...overlays.pytorch.backward import Pass
+from ...overlays.pytorch.optimizers import GradScaler, Record
 from ...tensors.events import unknown_backward_done
 from ...tensors.facts import facts_of, tensors_in
 
@@ -45,7 +52,7 @@ class Moment:
 
     def __init__(self, kind: str, call: Any, site: Site) -> None:
         self.kind = kind
-        self.call = call
+        self.call = call  # None for the kinds that no call makes
         self.site = site
         self.time = ctx.steps
         self.index = len(ctx.state(Trace).moments)
@@ -55,12 +62,12 @@ class Moment:
         self.stack = [(each, each.site(each.node)) for each in frames]
         self.rounds = {loop: loop.count for each in frames for loop in each.loops}
         self.subject: Any = None  # the optimizer's record, the scheduler, the model or the loader
-        self.scaler: Any = None
+        self.scaler: GradScaler | None = None
         self.ids: frozenset[int] | None = None  # of the parameters; None where not all are known
         self.detail: Any = None
 
     @property
-    def loops(self) -> list[Any]:
+    def loops(self) -> list[Loop]:
         """Outermost first."""
         return list(self.rounds)
 
@@ -72,18 +79,18 @@ class Moment:
         """Whether it may concern these parameters."""
         return self.ids is None or ids is None or not self.ids.isdisjoint(ids)
 
-    def is_inside(self, loop: Any) -> bool:
+    def is_inside(self, loop: Loop) -> bool:
         """On any visit of that loop."""
         return any(each.node is loop.node for each in self.rounds)
 
-    def shared_loop(self, other: Moment) -> Any:
+    def shared_loop(self, other: Moment) -> Loop | None:
         return next((each for each in self.loops[::-1] if each in other.rounds), None)
 
     def is_in_round_of(self, other: Moment) -> bool:
         """Whether it happened in the same round of the innermost loop around `other`."""
         return any(self.rounds.get(each) == other.rounds[each] for each in other.loops[-1:])
 
-    def conditions(self, loop: Any = None) -> list[Site]:
+    def conditions(self, loop: Loop | None = None) -> list[Site]:
         """The `if` statements that it ran under, innermost first; only those inside `loop`."""
         found: list[Site] = []
         for frame, site in self.stack[::-1]:
@@ -99,7 +106,7 @@ class Trace:
     def __init__(self) -> None:
         self.moments: list[Moment] = []
         self.has_fault = False
-        self.scalers: dict[int, Any] = {}  # by the facts of each scaled loss
+        self.scalers: dict[int, GradScaler] = {}  # by the facts of each scaled loss
 
     def of(self, *kinds: str) -> list[Moment]:
         return [each for each in self.moments if each.kind in kinds]
@@ -132,7 +139,7 @@ def note(
     *,
     site: Site | None = None,
     subject: Any = None,
-    scaler: Any = None,
+    scaler: GradScaler | None = None,
     ids: frozenset[int] | None = None,
     detail: Any = None,
 ) -> Moment:
@@ -143,7 +150,7 @@ def note(
     return moment
 
 
-def at_end(check: Any) -> Any:
+def at_end(check: Callable[[Trace], None]) -> Callable[[Trace], None]:
     """Runs a check on the finished trace. After an error, the trace is not the program's own."""
 
     @program_ended.listen
@@ -155,26 +162,26 @@ def at_end(check: Any) -> Any:
     return check
 
 
-def ids_of(tensors: Iterable[Any]) -> frozenset[int]:
+def ids_of(tensors: Iterable[torch.Tensor]) -> frozenset[int]:
     return frozenset(map(id, tensors))
 
 
-def optimized(record: Any) -> frozenset[int] | None:
+def optimized(record: Record) -> frozenset[int] | None:
     return ids_of(record.parameters) if record.is_whole else None
 
 
-def is_followed(record: Any) -> bool:
+def is_followed(record: Record) -> bool:
     """Whether all that is done with this optimizer shows in the trace."""
     optimizer = record.optimizer
     return not (ctx.has_escaped(optimizer) or classes.is_interpreted(type(optimizer)))
 
 
-def records() -> list[Any]:
+def records() -> list[Record]:
     return list(ctx.state(optimizers.Optimizers).known.values())
 
 
 def by_place(moments: Iterable[Moment]) -> list[list[Moment]]:
-    groups: dict[Any, list[Moment]] = {}
+    groups: dict[tuple[Site, ...], list[Moment]] = {}
     for each in moments:
         groups.setdefault(each.place, []).append(each)
     return list(groups.values())
@@ -186,13 +193,13 @@ def _fault(code: Code) -> None:
 
 
 @loss_scaled.listen
-def _scale(scaler: Any, scaled: Any) -> None:
+def _scale(scaler: GradScaler, scaled: torch.Tensor) -> None:
     ctx.state(Trace).scalers[id(facts_of(scaled))] = scaler
     note("scale", ctx.call, scaler=scaler, detail=facts_of(scaled))
 
 
 @backward_done.listen
-def _backward(record: Any) -> None:
+def _backward(record: Pass) -> None:
     scalers, loss = ctx.state(Trace).scalers, facts_of(record.loss)
     scaler = next((scalers[id(each)] for each in loss.ancestors(8) if id(each) in scalers), None)
     ids = ids_of(record.leaves) if record.is_whole else None
@@ -201,54 +208,54 @@ def _backward(record: Any) -> None:
 
 
 @unknown_backward_done.listen
-def _unknown_backward(call: Any) -> None:
+def _unknown_backward(call: Call) -> None:
     note("backward", call, detail=[facts_of(each) for each in tensors_in(call.args)])
 
 
 @gradients_taken.listen
-def _gradients(call: Any) -> None:
+def _gradients(call: Call) -> None:
     note("gradients", call, detail=[facts_of(each) for each in tensors_in(call.get(0, "outputs"))])
 
 
 @optimizer_built.listen
-def _optimizer(record: Any) -> None:
+def _optimizer(record: Record) -> None:
     note("optimizer", record.call, subject=record)
 
 
 @optimizer_stepped.listen
-def _step(record: Any, call: Any, scaler: Any) -> None:
+def _step(record: Record, call: Call, scaler: GradScaler | None) -> None:
     note("step", call, subject=record, ids=optimized(record), scaler=scaler)
 
 
 @gradients_zeroed.listen
-def _zero_grad(parameters: list[Any], call: Any) -> None:
+def _zero_grad(parameters: list[torch.Tensor], call: Call) -> None:
     record = optimizers.record_of(call.args[0])
     ids = optimized(record) if record else ids_of(parameters) or None
     note("clear", call, subject=record, ids=ids)
 
 
 @gradients_clipped.listen
-def _clip(parameters: list[Any], call: Any) -> None:
+def _clip(parameters: list[torch.Tensor], call: Call) -> None:
     note("clip", call, ids=ids_of(parameters) or None)
 
 
 @gradients_unscaled.listen
-def _unscale(scaler: Any, record: Any, call: Any) -> None:
+def _unscale(scaler: GradScaler, record: Record | None, call: Call) -> None:
     note("unscale", call, subject=record, scaler=scaler)
 
 
 @scaler_updated.listen
-def _update(scaler: Any, call: Any) -> None:
+def _update(scaler: GradScaler, call: Call) -> None:
     note("update", call, scaler=scaler)
 
 
 @scheduler_built.listen
-def _scheduler(scheduler: Any, call: Any) -> None:
+def _scheduler(scheduler: LRScheduler, call: Call) -> None:
     note("scheduler", call, subject=scheduler)
 
 
 @scheduler_stepped.listen
-def _schedule(scheduler: Any, call: Any) -> None:
+def _schedule(scheduler: LRScheduler, call: Call) -> None:
     note("schedule", call, subject=scheduler)
 
 
@@ -258,7 +265,7 @@ def _gap() -> None:
 
 
 @unknown_called.listen
-def _unknown_call(call: Any) -> None:
+def _unknown_call(call: Call) -> None:
     owner = call.function.owner if is_unknown(call.function) else None
     if owner and owner[1] == "backward" and not call.args:
         note("backward", call, detail=[])  # of a loss from a library's model
@@ -267,8 +274,8 @@ def _unknown_call(call: Any) -> None:
 
 
 @function_entered.listen
-def _own_step(frame: Any) -> None:
+def _own_step(frame: Frame) -> None:
     """The program's own optimizers and schedulers."""
-    if frame.function.__name__ == "step" and frame.function.owner is not None:
-        if not syntax.environment_step(frame.caller.statement):
+    if frame.function and frame.function.__name__ == "step" and frame.function.owner is not None:
+        if frame.caller and not syntax.environment_step(frame.caller.statement):
             note("own-step", None, subject=frame.receiver)

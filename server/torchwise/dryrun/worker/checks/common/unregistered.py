@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -18,11 +18,11 @@ from .advice import Advice, Fix
 
 
 class Holder(NamedTuple):
-    container: Any
+    container: object
     site: Site  # the statement that made it an attribute
 
 
-def contents(value: Any, depth: int = 3) -> Iterator[Any]:
+def contents(value: object, depth: int = 3) -> Iterator[nn.Module | torch.Tensor]:
     """The modules and tensors in plain containers."""
     if isinstance(value, (nn.Module, torch.Tensor)):
         yield value
@@ -31,11 +31,11 @@ def contents(value: Any, depth: int = 3) -> Iterator[Any]:
             yield from contents(each, depth - 1)
 
 
-def _layers(container: Any) -> list[Any]:
+def _layers(container: object) -> list[nn.Module]:
     return [each for each in contents(container, 1) if isinstance(each, nn.Module)]
 
 
-def holders(module: Any) -> list[Holder]:
+def holders(module: nn.Module) -> list[Holder]:
     registered = {id(each) for each in module.modules()}
     stores = modules.info(module).stores
     return [
@@ -46,7 +46,7 @@ def holders(module: Any) -> list[Holder]:
     ]
 
 
-def holder_of(layer: Any) -> Holder | None:
+def holder_of(layer: nn.Module) -> Holder | None:
     """Among those of the modules that are being called."""
     for module, _ in modules.stack():
         for holder in holders(module):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from ...core import syntax
 from ...core.context import ctx
+from ...core.frames import Frame
 from ...core.sites import Source, syntax_cache
 from ...interp.events import function_entered, round_began
 from ...interp.loops import Loop
@@ -21,22 +21,23 @@ BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 class Entered:
     def __init__(self) -> None:
-        self.last: dict[Any, int] = {}  # each function, and when it was last called
-        self.started: dict[Any, int] = {}  # each loop, and when its first round began
+        self.last: dict[ast.AST, int] = {}  # each function, and when it was last called
+        self.started: dict[ast.AST, int] = {}  # each loop, and when its first round began
 
 
 @function_entered.listen
-def _enter(frame: Any) -> None:
+def _enter(frame: Frame) -> None:
+    assert frame.function
     ctx.state(Entered).last[frame.function.site.node] = ctx.steps
 
 
 @round_began.listen
-def _round(loop: Any) -> None:
+def _round(loop: Loop) -> None:
     ctx.state(Entered).started.setdefault(loop.node, ctx.steps)
 
 
 @syntax_cache
-def _words(root: Any) -> frozenset[str]:
+def _words(root: ast.AST) -> frozenset[str]:
     found, nodes = set(), list(ast.walk(root))
     environments = set(map(syntax.environment_step, nodes))
     for node in nodes:
@@ -59,15 +60,15 @@ def _is_in_place_on_gradient(node: ast.Attribute) -> bool:
 
 
 @syntax_cache
-def _functions(source: Source) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {}
+def _functions(source: Source) -> dict[str, list[ast.FunctionDef]]:
+    found: dict[str, list[ast.FunctionDef]] = {}
     for node in ast.walk(source.tree):
         if isinstance(node, ast.FunctionDef):
             found.setdefault(node.name, []).append(node)
     return found
 
 
-def words_of(nodes: Iterable[Any]) -> set[str]:
+def words_of(nodes: Iterable[ast.AST]) -> set[str]:
     """Their words, and those of each function of the workspace that they may call."""
     found = {word for node in nodes for word in _words(node)}
     queue = list(found)
@@ -80,7 +81,7 @@ def words_of(nodes: Iterable[Any]) -> set[str]:
     return found
 
 
-def _regions(loop: Any) -> list[Any]:
+def _regions(loop: Loop | None) -> list[ast.AST]:
     entered = ctx.state(Entered)
     if loop is None:
         return [*(each.tree for each in ctx.sources), *entered.last]
@@ -88,7 +89,7 @@ def _regions(loop: Any) -> list[Any]:
     return [loop.node, *(node for node, time in entered.last.items() if time >= since)]
 
 
-def _skipped(holder: Any) -> Iterator[Any]:
+def _skipped(holder: ast.AST) -> Iterator[ast.stmt]:
     for field in BLOCKS:
         block = getattr(holder, field, None)
         for node in block if isinstance(block, list) else ():
@@ -103,7 +104,7 @@ def _skipped(holder: Any) -> Iterator[Any]:
                 yield from _skipped(node)
 
 
-def may_call(*words: str, loop: Any = None) -> bool:
+def may_call(*words: str, loop: Loop | None = None) -> bool:
     """Whether a statement that did not run names one of these: within `loop`, or anywhere."""
     return _has_gap(loop) or not _skipped_words(loop).isdisjoint(words)
 
@@ -125,7 +126,7 @@ def may_step_scheduler() -> bool:
     return _has_gap(None) or any(each.startswith(STEP_OF) for each in _skipped_words(None) - known)
 
 
-def is_named(*words: str, loop: Any = None) -> bool:
+def is_named(*words: str, loop: Loop | None = None) -> bool:
     """Whether the code of the run names one of these at all: within `loop`, or anywhere."""
     return any(not _words(each).isdisjoint(words) for each in _regions(loop)) or may_call(
         *words, loop=loop

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
+
+from torch import nn
 
 from ...core import syntax
 from ...core.context import say
@@ -25,7 +26,7 @@ def own_methods(kind: type) -> dict[str, Site]:
     }
 
 
-def misspelt_init(module: Any) -> Advice:
+def misspelt_init(module: nn.Module) -> Advice:
     """Empty unless its class has an `_init_`, `__int__` or the like in place of `__init__`."""
     methods = own_methods(type(module))
     name = next((each for each in methods if each.strip("_").lower() in MISSPELT_INIT), None)

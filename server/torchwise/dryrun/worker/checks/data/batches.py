@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -38,7 +38,7 @@ def has_items(loader: loaders.DataLoader) -> bool:
     return is_batched or not _lacks(loader.dataset, "__getitem__")
 
 
-def _lacks(dataset: Any, name: str) -> bool:
+def _lacks(dataset: object, name: str) -> bool:
     kind = type(dataset)
     if not classes.is_interpreted(kind) or classes.is_opaque(kind) or hasattr(kind, name):
         return False
@@ -62,7 +62,7 @@ def _report_missing_method(kind: type, name: str) -> None:
 
 
 @before_tensor_dataset.answer
-def check_lengths(tensors: Sequence[Any], call: Call) -> None:
+def check_lengths(tensors: Sequence[torch.Tensor], call: Call) -> None:
     """The arguments of a `TensorDataset`."""
     for each in tensors:
         if isinstance(each, arrays.Array):
@@ -81,7 +81,7 @@ def check_lengths(tensors: Sequence[Any], call: Call) -> None:
 
 
 @samples_differ.answer
-def items_differ(samples: list[Any], call: Call) -> bool:
+def items_differ(samples: list[object], call: Call) -> bool:
     found = [facts_of(each) for each in samples if isinstance(each, (torch.Tensor, arrays.Array))]
     other = next((each for each in found if each.shape != found[0].shape), None)
     if other is None:
@@ -97,7 +97,7 @@ def items_differ(samples: list[Any], call: Call) -> bool:
 
 
 @collation_failed.listen
-def _sample_is_none(sample: Any, call: Call) -> None:
+def _sample_is_none(sample: object, call: Call) -> None:
     if sample is None:
         dataset = call.get(0, "dataset")
         getter = functions.definition_of(getattr(type(dataset), "__getitem__", None))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
+from torch import nn
 
 from .....diagnoses import recipes
 from ...core import findings, syntax
@@ -29,7 +32,7 @@ MOVES = ("to", "cuda", "type", "type_as")
 
 
 @devices_differ.answer
-def report(call: Call, placed: list[Any], layer: Any) -> None:
+def report(call: Call, placed: list[torch.Tensor], layer: nn.Module) -> None:
     cpu = next(each for each in placed if facts_of(each).device == "cpu")
     gpu = next(each for each in placed if facts_of(each).device not in ("cpu", None))
     weights = () if layer is None else (*layer.parameters(), *layer.buffers())
@@ -46,7 +49,7 @@ def report(call: Call, placed: list[Any], layer: Any) -> None:
     facts_of(cpu).device = CONFUSED
 
 
-def _device_code(gpu: Any, call: Call, scope: Scope) -> str:
+def _device_code(gpu: torch.Tensor, call: Call, scope: Scope) -> str:
     """An expression for the GPU that is valid in `scope`; empty if there is none."""
     for facts in facts_of(gpu).ancestors(200):
         given = facts.call and facts.name in ("to", "move") and facts.call.sites.get(1)
@@ -66,7 +69,7 @@ def _move(site: Site | None, device: str) -> Fix:
     return advice.replace(title, site, f"$0.to({device})") if device else None
 
 
-def _layer_not_moved(layer: Any, call: Call, gpu: Any) -> Advice:
+def _layer_not_moved(layer: nn.Module, call: Call, gpu: torch.Tensor) -> Advice:
     holder = unregistered.holder_of(layer)
     if holder is not None:
         return unregistered.explain([holder])
@@ -81,7 +84,7 @@ def _layer_not_moved(layer: Any, call: Call, gpu: Any) -> Advice:
     )
 
 
-def _tensor_not_moved(cpu: Any, gpu: Any, call: Call) -> Advice:
+def _tensor_not_moved(cpu: torch.Tensor, gpu: torch.Tensor, call: Call) -> Advice:
     causes, fixes = discards.claim(cpu, MOVES)
     chain = origins.device_chain(facts_of(cpu))
     stored = next((each.stored for each in chain[::-1] if each.stored), None)
@@ -121,7 +124,7 @@ def _make_on_device(made: TensorInfo, device: str) -> list[Fix]:
     ]
 
 
-def _device_code_outside_model(gpu: Any, call: Call) -> str:
+def _device_code_outside_model(gpu: torch.Tensor, call: Call) -> str:
     _, model_call = modules.stack()[0]
     scope = next(frame.scope for frame in ctx.frames() if frame.node is model_call.site.node)
     code = _device_code(gpu, call, scope)
@@ -131,7 +134,7 @@ def _device_code_outside_model(gpu: Any, call: Call) -> str:
 
 
 @lengths_are_a_tensor.answer
-def check_lengths(lengths: Any, call: Call) -> None:
+def check_lengths(lengths: object, call: Call) -> None:
     """`pack_padded_sequence` wants them on the CPU."""
     if facts_of(lengths).device == "cuda":
         findings.error(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from torch import nn
 
@@ -27,7 +28,7 @@ class Flattened:
         self.layers: dict[int, Site | None] = {}  # in this step, and the flag that guards it
 
 
-def _wrapper() -> Any:
+def _wrapper() -> nn.Module | None:
     """The `DataParallel` that is being called, if it makes copies."""
     for module, _ in modules.stack():
         if isinstance(module, nn.DataParallel) and len(module.device_ids) > 1:
@@ -35,12 +36,12 @@ def _wrapper() -> Any:
     return None
 
 
-def _wrapped_here(wrapper: Any) -> Cause:
+def _wrapped_here(wrapper: nn.Module) -> Cause:
     return modules.info(wrapper).site, say("replica.made-here")
 
 
 @next_called.listen
-def _first_parameter(iterator: Any, call: Call) -> None:
+def _first_parameter(iterator: object, call: Call) -> None:
     wrapper = _wrapper()
     if wrapper is None or not isinstance(iterator, Listing) or "parameters" not in iterator.name:
         return
@@ -65,7 +66,7 @@ def _name_weight(listing: Listing, call: Call) -> Fix:
     return advice.use(owner.code + path, call.site, "neutral")
 
 
-def _words(nodes: list[Any], context: type) -> set[str]:
+def _words(nodes: Sequence[ast.AST], context: type) -> set[str]:
     """The attributes that are read, or set, also by way of `hasattr` and `setattr`."""
     parts = [each for node in nodes for each in ast.walk(node)]
     plain = {x.attr for x in parts if isinstance(x, ast.Attribute) and isinstance(x.ctx, context)}
@@ -83,13 +84,13 @@ def _once_only_guard() -> Site | None:
 
 
 @parameters_flattened.listen
-def _note_flattened(layer: Any) -> None:
+def _note_flattened(layer: nn.Module) -> None:
     if _wrapper() is not None:
         ctx.state(Flattened).layers[id(layer)] = _once_only_guard()
 
 
 @module_called.listen
-def _recurrent_layer(module: Any, call: Call) -> None:
+def _recurrent_layer(module: nn.Module, call: Call) -> None:
     flattened = ctx.state(Flattened).layers
     if isinstance(module, nn.DataParallel):
         flattened.clear()

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...core import findings, syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...overlays.events import collective_called
 from ..common import ranks, untraced_code
+from ..common.advice import Fix
 
 GROUP_POSITIONS = {"barrier": 0, "reduce": 3, "gather": 3, "scatter": 3, "reduce_scatter": 3}
 
 
-def _leaves(block: list[Any]) -> bool:
+def _leaves(block: list[ast.stmt]) -> bool:
     return bool(block) and isinstance(block[-1], (ast.Return, ast.Continue))
 
 
-def _forks(site: Site) -> Iterator[tuple[Any, list[Any]]]:
+def _forks(site: Site) -> Iterator[tuple[ast.If, list[ast.stmt]]]:
     """Each test that keeps the other ranks from this place, with what they run instead."""
     chain = syntax.statements(site)
     for node in chain:
@@ -51,7 +52,7 @@ def _is_met_elsewhere(name: str) -> bool:
 
 
 @collective_called.listen
-def _collective(call: Any) -> None:
+def _collective(call: Call) -> None:
     if "group" in call.kwargs or len(call.args) > GROUP_POSITIONS.get(call.name, 2):
         return
     for frame in ctx.frames():
@@ -75,7 +76,7 @@ def _collective(call: Any) -> None:
             return
 
 
-def _lift(site: Site, test: Any) -> Any:
+def _lift(site: Site, test: ast.If) -> Fix:
     """Only the first or the last statement can leave without changing the order."""
     statement = syntax.statements(site)[0]
     if not isinstance(statement, ast.Expr) or statement not in (test.body[0], test.body[-1]):

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from torch.nn.parallel import DistributedDataParallel
 
 from ...core import syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
-from ...core.sites import Site
+from ...core.frames import Frame
+from ...core.sites import Site, Source
 from ...core.values import is_unknown
 from ...overlays.events import epoch_set, loader_started
 from ...overlays.pytorch import datasets, samplers
+from ...overlays.pytorch.loaders import DataLoader
+from ...overlays.pytorch.samplers import DistributedSampler
 from ..common import intent, ranks, report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, note
 
 
 @loader_started.listen
-def _started(loader: Any, call: Any) -> None:
+def _started(loader: DataLoader, call: Call) -> None:
     note("loader", call, subject=loader)
 
 
 @epoch_set.listen
-def _set_epoch(sampler: Any) -> None:
+def _set_epoch(sampler: DistributedSampler) -> None:
     note("set-epoch", ctx.call, subject=sampler)
 
 
@@ -77,7 +81,7 @@ def _check_epochs(trace: Trace, first: Moment, second: Moment) -> None:
     )
 
 
-def _name_of_sampler(frame: Any, loader: Any) -> str | None:
+def _name_of_sampler(frame: Frame, loader: DataLoader) -> str | None:
     names = {**frame.scope.module.names, **frame.scope.names}
     if frame.function and frame.function.owner:
         own = getattr(frame.receiver, "__dict__", {})
@@ -109,7 +113,7 @@ def _check_sampler(trace: Trace, start: Moment, backward: Moment) -> None:
     )
 
 
-def _sampler_fix(start: Moment) -> Any:
+def _sampler_fix(start: Moment) -> Fix:
     built, loader = start.call, start.site
     dataset = built.sites.get(0)
     if dataset is None or not syntax.is_plain_name(dataset.node) or len(built.args) > 2:
@@ -132,7 +136,7 @@ def _sampler_fix(start: Moment) -> Any:
     return fix(say("ranks.add-sampler"), *edits)
 
 
-def _divides_by_rank(source: Any) -> bool:
+def _divides_by_rank(source: Source) -> bool:
     """The program may give each rank its own data, or its own seed, by other means."""
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Call):

@@ -4,31 +4,33 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from ...core import findings, syntax
+from ...core.call import Call
 from ...core.context import ctx, say
-from ...core.findings import edit, fix
+from ...core.findings import Cause, edit, fix
 from ...core.registry import OverlayObject, overlay, spelled
 from ...core.sites import Site
 from ...core.values import Unknown, is_int, is_unknown
 from ...interp import attributes, calls, classes, functions
 from ...overlays.events import loader_started, processes_spawned
 from ...overlays.pytorch import parallel
+from ...overlays.pytorch.loaders import DataLoader
+from ..common.advice import Fix
 
 SPAWNS_BY_DEFAULT = sys.platform in ("win32", "darwin") or sys.version_info >= (3, 14)
 OWN_PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
 
 
 @overlay(*spelled(parallel.PROCESSES, "get_context"))
-def _context(call: Any) -> Any:
+def _context(call: Call) -> Unknown:
     context = Unknown()
     context.parts["start method"] = call.get(0, "method")
     return context
 
 
-def _severity(call: Any) -> tuple[findings.Severity | None, Site | None]:
+def _severity(call: Call) -> tuple[findings.Severity | None, Site | None]:
     """An error where the program asks for spawn. A default may be another where it really runs."""
     context = call.get(11, "multiprocessing_context")
     method = context.parts.get("start method", context) if is_unknown(context) else context
@@ -43,7 +45,7 @@ def _severity(call: Any) -> tuple[findings.Severity | None, Site | None]:
 
 
 @loader_started.listen
-def _loader(loader: Any, call: Any) -> None:
+def _loader(loader: DataLoader, call: Call) -> None:
     severity, asked = _severity(call)
     if severity is None or not is_int(loader.num_workers) or loader.num_workers < 1:
         return
@@ -67,11 +69,11 @@ def _loader(loader: Any, call: Any) -> None:
 
 
 @processes_spawned.listen
-def _processes(call: Any) -> None:
+def _processes(call: Call) -> None:
     _check_guard("error", [(call.site, say("spawn.asked-here"))])
 
 
-def _check_guard(severity: findings.Severity, causes: list[Any]) -> None:
+def _check_guard(severity: findings.Severity, causes: list[Cause]) -> None:
     frames = [each for each in ctx.frames() if each.statement is not None]
     places = [each.site(each.statement) for each in frames]
     top = places[-1]
@@ -95,7 +97,7 @@ def _check_guard(severity: findings.Severity, causes: list[Any]) -> None:
     )
 
 
-def _guard_fix(top: Site, rest: list[Any]) -> Any:
+def _guard_fix(top: Site, rest: list[ast.stmt]) -> Fix:
     """What is defined or set up above stays in reach of the workers."""
     if any(isinstance(each, syntax.DEFINITIONS) or syntax.is_main_guard(each) for each in rest):
         return None
@@ -117,11 +119,11 @@ def _is_out_of_reach(site: Site) -> bool:
     )
 
 
-def _unpicklable(value: Any, seen: set[int]) -> Iterator[tuple[str, Site]]:
+def _unpicklable(value: object, seen: set[int]) -> Iterator[tuple[str, Site]]:
     if id(value) in seen or len(seen) > 500:
         return
     seen.add(id(value))
-    inner: Any = ()
+    inner: Iterable[object] = ()
     if isinstance(value, functions.Function):
         is_wrapper = len(value.attributes) > 1 or getattr(value.site.node, "decorator_list", None)
         if not is_wrapper and _is_out_of_reach(value.site):

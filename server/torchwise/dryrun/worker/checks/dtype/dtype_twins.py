@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -43,7 +43,7 @@ WORDINGS: tuple[tuple[str, Code], ...] = (
     ("same (d|scalar )?type|expected (scalar type|dtype)|equal to src.dtype", "input-dtype"),
     ("infer output dtype|floating.point|implemented for '(Long|Int|Bool|Byte)'", "float-required"),
 )
-_verdicts: dict[Any, Code | None] = {}
+_verdicts: dict[object, Code | None] = {}
 
 
 @before_op(*SENSITIVE, last=True)
@@ -77,7 +77,7 @@ def _verdict(call: Call) -> Code | None:
     return _verdicts[key]
 
 
-def _signature(value: Any) -> Any:
+def _signature(value: object) -> object:
     if isinstance(value, torch.Tensor):
         return value.dtype, value.dim(), value.requires_grad
     if isinstance(value, (list, tuple)):
@@ -98,7 +98,7 @@ def _refusal(call: Call) -> str:
     return ""
 
 
-def _tiny(value: Any) -> Any:
+def _tiny(value: object) -> object:
     if isinstance(value, torch.Tensor):
         tiny = torch.zeros([1] * value.dim(), dtype=value.dtype)
         return tiny.requires_grad_().clone() if value.requires_grad else tiny
@@ -107,7 +107,7 @@ def _tiny(value: Any) -> Any:
     return min(value, 4) if is_int(value) else value
 
 
-def _selector(call: Call) -> tuple[Any, Any]:
+def _selector(call: Call) -> tuple[object, torch.dtype | None]:
     """The mask or the index that the call is given, and the dtype that it must have."""
     if call.name.startswith("masked_"):
         return call.get(1, "mask"), torch.bool
@@ -128,7 +128,7 @@ def _mend_guess(call: Call) -> None:
             call.replace(tensor, dtypes.cast(tensor, wanted))
 
 
-def _report(call: Call, code: Code, key: str, tensor: Any, wanted: Any) -> None:
+def _report(call: Call, code: Code, key: str, tensor: torch.Tensor, wanted: torch.dtype) -> None:
     message = say(
         key,
         name=origins.name_of(call, tensor),
@@ -153,7 +153,7 @@ def _report_selector(call: Call, code: Code) -> None:
         call.replace(tensor, dtypes.cast(tensor, wanted))
 
 
-def _report_operand(call: Call, code: Code, operands: list[Any]) -> None:
+def _report_operand(call: Call, code: Code, operands: list[torch.Tensor]) -> None:
     floats = [each.dtype for each in operands if each.is_floating_point()]
     wanted = torch.float32 if torch.float32 in floats or not floats else floats[0]
     if code == "inplace-result-dtype":
@@ -168,7 +168,7 @@ def _report_operand(call: Call, code: Code, operands: list[Any]) -> None:
     call.replace(odd, dtypes.cast(odd, wanted))
 
 
-def _report_bool(call: Call, mask: Any) -> None:
+def _report_bool(call: Call, mask: torch.Tensor) -> None:
     masks = [call.site_of(each) for each in tensors_in(call.args) if each.dtype is torch.bool]
     to_float = recipes.cast("float32")
     casts = [edit("replace", each, to_float.code) for each in masks]
@@ -180,7 +180,7 @@ def _report_bool(call: Call, mask: Any) -> None:
     )
 
 
-def _invert(call: Call, mask: Any) -> Fix:
+def _invert(call: Call, mask: torch.Tensor) -> Fix:
     """For `1 - mask`."""
     site, left = call.site_of(mask), call.args[0]
     if site is None or not isinstance(left, (int, float)) or left != 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -47,7 +47,7 @@ def _sources(facts: TensorInfo) -> list[TensorInfo]:
     return list(found.values())
 
 
-def _cast_at_source(source: TensorInfo, wanted: Any) -> Json | None:
+def _cast_at_source(source: TensorInfo, wanted: torch.dtype) -> Json | None:
     if source.name == "collate" and source.parents and source.parents[0].is_array:
         array = origins.dtype_chain(source)[0]
         code = f"$0.astype(${{numpy:{describe.dtype(wanted)}}})"
@@ -64,7 +64,7 @@ def _cast_at_source(source: TensorInfo, wanted: Any) -> Json | None:
     return edit("replace", site, recipes.cast(describe.dtype(wanted)).code)
 
 
-def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
+def _cast_fixes(call: Call, tensor: torch.Tensor, wanted: torch.dtype) -> list[Fix]:
     facts = facts_of(tensor)
     has_fractions = tensor.requires_grad or origins.nearest(facts, *NOT_WHOLE, limit=30)
     if wanted not in METHODS or (has_fractions and not wanted.is_floating_point):
@@ -80,12 +80,17 @@ def _cast_fixes(call: Call, tensor: Any, wanted: Any) -> list[Fix]:
     return [at_use, at_entry, at_source]
 
 
-def cast(tensor: Any, wanted: Any) -> Any:
+def cast(tensor: torch.Tensor, wanted: torch.dtype) -> torch.Tensor:
     return shapes.like(tensor, wanted)
 
 
 def report(
-    call: Call, code: Code, message: Json, tensor: Any, wanted: Any, more: Iterable[Cause] = ()
+    call: Call,
+    code: Code,
+    message: Json,
+    tensor: torch.Tensor,
+    wanted: torch.dtype,
+    more: Iterable[Cause] = (),
 ) -> None:
     is_precision = tensor.is_floating_point() and wanted.is_floating_point
     if is_precision and not ctx.state(DefaultDtype).is_known:
@@ -106,12 +111,14 @@ def report(
         each.dtype_guessed = True  # its other users would only repeat this
 
 
-def mixes_under_autocast(*dtypes: Any) -> bool:
+def mixes_under_autocast(*dtypes: torch.dtype) -> bool:
     castable = all(each.is_floating_point and each is not torch.float64 for each in dtypes)
     return castable and ctx.state(graph.Graph).autocast
 
 
-def match_weights(call: Call, given: Any, tensor: Any, weight: Any, layer: Any) -> Any:
+def match_weights(
+    call: Call, given: torch.Tensor, tensor: torch.Tensor, weight: torch.Tensor, layer: nn.Module
+) -> torch.Tensor:
     """`tensor`, which stands for the argument `given`, in the dtype of the weights."""
     if tensor.dtype is weight.dtype:
         return tensor
@@ -130,7 +137,7 @@ def match_weights(call: Call, given: Any, tensor: Any, weight: Any, layer: Any) 
     return cast(tensor, weight.dtype)
 
 
-def as_indices(call: Call, tensor: Any) -> Any:
+def as_indices(call: Call, tensor: torch.Tensor) -> torch.Tensor:
     if tensor.dtype in (torch.int64, torch.int32):
         return tensor
     if not facts_of(tensor).dtype_guessed:
@@ -140,13 +147,13 @@ def as_indices(call: Call, tensor: Any) -> Any:
     return cast(tensor, torch.int64)
 
 
-def report_index(call: Call, index: Any) -> None:
+def report_index(call: Call, index: torch.Tensor) -> None:
     actual = describe.dtype(index.dtype)
     message = say("dtype.index", name=origins.name_of(call, index), actual=actual)
     report(call, "index-dtype", message, index, torch.int64)
 
 
-def report_target(call: Call, target: Any, wanted: Any) -> None:
+def report_target(call: Call, target: torch.Tensor, wanted: torch.dtype) -> None:
     values = {"wanted": describe.dtype(wanted), "actual": describe.dtype(target.dtype)}
     message = say("dtype.target", name=call.callee, **values)
     report(call, "loss-target-dtype", message, target, wanted)

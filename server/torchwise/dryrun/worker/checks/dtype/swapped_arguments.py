@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from ...core import findings
 from ...core.context import say
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def are_swapped(call: Call, scores: Any, target: Any) -> bool:
+def are_swapped(call: Call, scores: torch.Tensor, target: torch.Tensor) -> bool:
     """Reports integer labels in the place of the prediction."""
     is_sure = not any(facts_of(each).dtype_guessed for each in (scores, target))
     if not is_sure or scores.is_floating_point() or not target.requires_grad:
@@ -25,7 +27,7 @@ def are_swapped(call: Call, scores: Any, target: Any) -> bool:
     return True
 
 
-def swap(call: Call, scores: Any, target: Any) -> Fix:
+def swap(call: Call, scores: torch.Tensor, target: torch.Tensor) -> Fix:
     first, second = call.site_of(scores), call.site_of(target)
     if first is None or second is None:
         return None

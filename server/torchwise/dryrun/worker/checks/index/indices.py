@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @may_index.answer
-def fits(call: Call, key: tuple[Any, ...]) -> bool:
+def fits(call: Call, key: tuple[object, ...]) -> bool:
     """False once a fault is reported, or where a guess keeps the subscript from working."""
     tensor = call.args[0]
     facts = facts_of(tensor)
@@ -49,7 +49,9 @@ def fits(call: Call, key: tuple[Any, ...]) -> bool:
     return True
 
 
-def _tensor_fits(call: Call, tensor: Any, index: Any, dim: int, is_sure: bool) -> bool:
+def _tensor_fits(
+    call: Call, tensor: torch.Tensor, index: torch.Tensor, dim: int, is_sure: bool
+) -> bool:
     facts = facts_of(index)
     if facts.dtype_guessed:
         return False  # a mask and a list of positions give different ranks
@@ -68,7 +70,7 @@ def _tensor_fits(call: Call, tensor: Any, index: Any, dim: int, is_sure: bool) -
     return True
 
 
-def _mask_fits(call: Call, tensor: Any, mask: Any, dim: int) -> bool:
+def _mask_fits(call: Call, tensor: torch.Tensor, mask: torch.Tensor, dim: int) -> bool:
     of_mask, of_tensor = facts_of(mask), facts_of(tensor)
     for own in range(mask.dim()):
         are_sure = of_mask.is_sure(own) and of_tensor.is_sure(dim + own)
@@ -81,7 +83,7 @@ def _mask_fits(call: Call, tensor: Any, mask: Any, dim: int) -> bool:
     return True
 
 
-def _report_too_many(call: Call, tensor: Any, taken: int) -> None:
+def _report_too_many(call: Call, tensor: torch.Tensor, taken: int) -> None:
     name = origins.name_of(call, tensor)
     if not tensor.dim():
         message = say("index.scalar", name=name)
@@ -105,7 +107,7 @@ def _use_item(call: Call) -> Fix:
 
 
 @size_missing.listen
-def _size_missing(tensor: Any, dim: int) -> None:
+def _size_missing(tensor: torch.Tensor, dim: int) -> None:
     if not facts_of(tensor).rank_guessed:
         findings.error(
             "dimension-out-of-range",

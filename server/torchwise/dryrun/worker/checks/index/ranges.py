@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
+from torch import nn
 
 from ...core import findings, syntax
 from ...core.context import say
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def _offender(tensor: Any, limit: int, allowed: Any = None) -> int | None:
+def _offender(tensor: torch.Tensor, limit: int, allowed: object = None) -> int | None:
     """A value that it is known to hold outside `range(limit)`."""
     bounds = facts_of(tensor).known_bounds
     if bounds is None or tensor.is_floating_point() or not tensor.numel():
@@ -28,12 +29,12 @@ def _offender(tensor: Any, limit: int, allowed: Any = None) -> int | None:
     return next(outside, None)
 
 
-def _made_at(tensor: Any) -> Cause:
+def _made_at(tensor: torch.Tensor) -> Cause:
     chain = origins.earliest(facts_of(tensor), lambda each: each.known_bounds is not None)
     return chain[0].site, say("index.values-made-here")
 
 
-def check_embedding(call: Call, indices: Any, layer: Any) -> None:
+def check_embedding(call: Call, indices: torch.Tensor, layer: nn.Module) -> None:
     rows = layer.weight.shape[0]
     index = _offender(indices, rows) if facts_of(layer.weight).is_sure(0) else None
     if index is None:
@@ -54,7 +55,7 @@ def check_embedding(call: Call, indices: Any, layer: Any) -> None:
         each.bounds = each.value = None  # its other users would only repeat this
 
 
-def check_classes(call: Call, scores: Any, target: Any) -> None:
+def check_classes(call: Call, scores: torch.Tensor, target: torch.Tensor) -> None:
     classes = scores.shape[1]
     is_sure = facts_of(scores).is_sure(1)
     label = _offender(target, classes, call.get(None, "ignore_index", -100)) if is_sure else None
@@ -76,7 +77,7 @@ def check_classes(call: Call, scores: Any, target: Any) -> None:
     )
 
 
-def check_probabilities(call: Call, target: Any) -> None:
+def check_probabilities(call: Call, target: torch.Tensor) -> None:
     outside = [each for each in facts_of(target).known_bounds or () if not 0 <= each <= 1]
     if outside:
         message = say("index.not-probability", name=call.callee, value=outside[-1])
@@ -107,7 +108,9 @@ def _gather(call: Call) -> None:
                 report_index(call, tensor, dim, outside, [_made_at(index)])
 
 
-def report_index(call: Call, tensor: Any, dim: int, index: int, causes: list[Cause]) -> None:
+def report_index(
+    call: Call, tensor: torch.Tensor, dim: int, index: int, causes: list[Cause]
+) -> None:
     values = {"index": index, "dim": dim, "size": tensor.shape[dim]}
     findings.error(
         "index-out-of-range",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from torch import nn
 
@@ -12,6 +11,7 @@ from ...core.findings import edit, fix
 from ...core.sites import Json, Site
 from ...core.values import TracedInt
 from ...overlays.events import activations_checkpointed, backward_done
+from ...overlays.pytorch.backward import Pass
 from ...tensors import devices, origins
 from ...tensors.facts import facts_of, tensors_in
 from ..common import footprint, report
@@ -36,7 +36,7 @@ def _recomputed() -> None:
 
 
 @backward_done.listen
-def _backward(record: Any) -> None:
+def _backward(record: Pass) -> None:
     if ctx.request.notes or ctx.request.gpu_memory:
         is_adding = any(each.is_leaf and each.grad is not None for each in record.leaves)
         note("measure", record.call, subject=record, detail=is_adding)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from ...core import findings
 from ...core.context import say
@@ -36,7 +38,7 @@ def _check(call: Call) -> None:
         losses.carry_on(call, target, sizes)
 
 
-def _report_shape(call: Call, scores: Any, target: Any) -> None:
+def _report_shape(call: Call, scores: torch.Tensor, target: torch.Tensor) -> None:
     if scores.dim():
         causes = [*origins.size_causes(scores, -1)[:1], *origins.rank_cause(target)]
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -51,7 +51,7 @@ def _check(call: Call) -> None:
     _fit_labels(call, scores, target, wanted)
 
 
-def _fit_labels(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> None:
+def _fit_labels(call: Call, scores: torch.Tensor, target: torch.Tensor, wanted: list[Dim]) -> None:
     is_index = target.dtype is torch.int64 or (target.dtype is torch.uint8 and scores.dim() == 2)
     if not is_index and not facts_of(target).dtype_guessed and target.dim() == len(wanted):
         dtypes.report_target(call, target, torch.int64)
@@ -59,7 +59,7 @@ def _fit_labels(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> None
         losses.carry_on(call, target, wanted, torch.int64)
 
 
-def _check_unbatched(call: Call, scores: Any, target: Any) -> None:
+def _check_unbatched(call: Call, scores: torch.Tensor, target: torch.Tensor) -> None:
     """One row of scores goes with one label, or with a row of probabilities."""
     if any(facts_of(each).dtype_guessed for each in (scores, target)):
         return
@@ -80,7 +80,9 @@ def _check_unbatched(call: Call, scores: Any, target: Any) -> None:
         )
 
 
-def _report_shape(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> None:
+def _report_shape(
+    call: Call, scores: torch.Tensor, target: torch.Tensor, wanted: list[Dim]
+) -> None:
     causes, fixes = _explain_shape(call, scores, target)
     shown = losses.shown(call, scores, target)
     shown["wanted"] = describe.shape(shapes.with_shape(scores, wanted))
@@ -89,7 +91,7 @@ def _report_shape(call: Call, scores: Any, target: Any, wanted: list[Dim]) -> No
     )
 
 
-def _explain_shape(call: Call, scores: Any, target: Any) -> Advice:
+def _explain_shape(call: Call, scores: torch.Tensor, target: torch.Tensor) -> Advice:
     if target.dim() == scores.dim() and target.shape[1] == 1:
         squeezed = advice.replace(say("fix.squeeze", dim=1), call.site_of(target), "$0.squeeze(1)")
         return Advice(origins.rank_cause(target), [squeezed])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
 
 from ...core import findings
 from ...core.context import say
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from ..common.layer_needs import Need
 
 
-def report(need: Need, call: Call, tensor: Any) -> None:
+def report(need: Need, call: Call, tensor: torch.Tensor) -> None:
     wanted, fixes = need.ranks[-1], []
     if tensor.dim() == wanted - 1:
         lacks_batch = need.size is not None and tensor.shape[0] == need.size.size and need.dim != -1
@@ -29,22 +31,22 @@ def report(need: Need, call: Call, tensor: Any) -> None:
     _report(call, tensor, wanted, fixes)
 
 
-def report_missing_channel(call: Call, tensor: Any) -> None:
+def report_missing_channel(call: Call, tensor: torch.Tensor) -> None:
     _report(call, tensor, tensor.dim() + 1, _unsqueeze(call, tensor, 1))
 
 
-def at_entry_or_layer(call: Call, tensor: Any, title: Json, code: str) -> list[Fix]:
+def at_entry_or_layer(call: Call, tensor: torch.Tensor, title: Json, code: str) -> list[Fix]:
     """A batch is best mended where it enters the model; failing that, at the layer."""
     sites = (modules.entry_site(tensor), call.site_of(tensor))
     return [advice.replace(title, site, code) for site in sites]
 
 
-def _unsqueeze(call: Call, tensor: Any, dim: int) -> list[Fix]:
+def _unsqueeze(call: Call, tensor: torch.Tensor, dim: int) -> list[Fix]:
     title = say("fix.add-batch" if dim == 0 else "fix.add-channel")
     return at_entry_or_layer(call, tensor, title, f"$0.unsqueeze({dim})")
 
 
-def _report(call: Call, tensor: Any, wanted: int, fixes: list[Fix]) -> None:
+def _report(call: Call, tensor: torch.Tensor, wanted: int, fixes: list[Fix]) -> None:
     values = {"layer": origins.layer_name(call), "wanted": wanted, "rank": tensor.dim()}
     discarded = discards.claim(tensor, discards.RESHAPING)
     passed = modules.entry_site(tensor), say("cause.passed-here")

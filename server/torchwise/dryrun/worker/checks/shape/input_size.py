@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import torch
+from torch import nn
 
 from .....diagnoses import layer_sizes
 from ...core import findings
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from ..common.layer_needs import Need
 
 
-def report(layer: Any, need: Need, call: Call, tensor: Any) -> Any:
+def report(layer: nn.Module, need: Need, call: Call, tensor: torch.Tensor) -> torch.Tensor:
     """Returns the tensor to go on with."""
     assert need.size and need.code
     facts, wanted = facts_of(tensor), need.size.size
@@ -80,7 +83,9 @@ def _resize(built: Built | None, need: Need, facts: TensorInfo, wanted: int) -> 
     return fixes
 
 
-def _rearrange(built: Built | None, need: Need, call: Call, tensor: Any, wanted: int) -> list[Fix]:
+def _rearrange(
+    built: Built | None, need: Need, call: Call, tensor: torch.Tensor, wanted: int
+) -> list[Fix]:
     """The sizes may be right, and only in the wrong places."""
     rank, takes_channels = tensor.dim(), need.dim != -1
     flattening = _flatten(built, call, tensor, wanted) if need.code == "linear-input-size" else []
@@ -97,7 +102,7 @@ def _rearrange(built: Built | None, need: Need, call: Call, tensor: Any, wanted:
     return []
 
 
-def _flatten(built: Built | None, call: Call, tensor: Any, wanted: int) -> list[Fix]:
+def _flatten(built: Built | None, call: Call, tensor: torch.Tensor, wanted: int) -> list[Fix]:
     facts, sample = facts_of(tensor), tuple(tensor.shape[1:])
     is_known = not facts.has_open_rank and all(map(facts.is_sure, range(1, tensor.dim())))
     if len(sample) < 2 or not is_known:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -29,7 +29,7 @@ SPATIAL = {1: [LENGTH], 2: [HEIGHT] * 2, 3: [Dim.unknown(size) for size in (32, 
 
 
 @may_apply_layer.answer
-def fit(layer: Any, call: Call) -> bool:
+def fit(layer: nn.Module, call: Call) -> bool:
     """Whether the layer can now be applied to the call's arguments."""
     if not call.args and len(call.kwargs) == 1:
         name, value = call.kwargs.popitem()
@@ -72,11 +72,11 @@ def _fit_functional(call: Call) -> None:
         call.replace(tensor, _fit_tensor(None, need, call, tensor))
 
 
-def _any_sizes(rank: int) -> list[Any]:
+def _any_sizes(rank: int) -> list[Dim]:
     return [BATCH, ANY_SIZE, *SPATIAL.get(rank - 2, [])]
 
 
-def _guess(unknown: Unknown, need: Need) -> Any:
+def _guess(unknown: Unknown, need: Need) -> torch.Tensor:
     rank = need.ranks[-1] if need.ranks else 2
     sizes = _any_sizes(rank)
     if need.dim == -1 and need.size:
@@ -84,7 +84,7 @@ def _guess(unknown: Unknown, need: Need) -> Any:
     elif need.size:
         sizes[need.dim] = need.size
     if unknown.is_one_sample and need.ranks and rank > 2:
-        sizes[0] = 1
+        sizes[0] = Dim(1)
     usual = need.weight.dtype if need.weight is not None else torch.float32
     tensor = unknowns.as_tensor(unknown, sizes, usual)
     if not need.ranks:
@@ -94,7 +94,7 @@ def _guess(unknown: Unknown, need: Need) -> Any:
     return tensor
 
 
-def _fit_indices(layer: Any, call: Call) -> bool:
+def _fit_indices(layer: nn.Module, call: Call) -> bool:
     indices = call.args[0]
     if is_unknown(indices):
         indices = shapes.forget_rank(unknowns.as_tensor(indices, [BATCH], torch.int64))
@@ -106,7 +106,7 @@ def _fit_indices(layer: Any, call: Call) -> bool:
     return True
 
 
-def _fit_tensor(layer: Any, need: Need, call: Call, given: Any) -> Any:
+def _fit_tensor(layer: nn.Module, need: Need, call: Call, given: torch.Tensor) -> torch.Tensor:
     tensor = _fit_rank(need, call, given) if need.ranks else given
     has_dimension = tensor.dim() > (1 if need.dim == 1 else 0)
     if need.size and has_dimension:
@@ -116,7 +116,7 @@ def _fit_tensor(layer: Any, need: Need, call: Call, given: Any) -> Any:
     return tensor
 
 
-def _fit_rank(need: Need, call: Call, tensor: Any) -> Any:
+def _fit_rank(need: Need, call: Call, tensor: torch.Tensor) -> torch.Tensor:
     while facts_of(tensor).has_open_rank and tensor.dim() < need.ranks[-1] and need.dim != 1:
         tensor = shapes.add_dim(tensor)
     facts = facts_of(tensor)
@@ -129,7 +129,9 @@ def _fit_rank(need: Need, call: Call, tensor: Any) -> Any:
     return shapes.with_shape(tensor, _any_sizes(need.ranks[-1]), rank_guessed=True)
 
 
-def _fit_size(layer: Any, need: Need, call: Call, tensor: Any, is_unsqueezed: bool) -> Any:
+def _fit_size(
+    layer: nn.Module, need: Need, call: Call, tensor: torch.Tensor, is_unsqueezed: bool
+) -> torch.Tensor:
     assert need.size
     facts = facts_of(tensor)
     actual = facts.dim(need.dim)

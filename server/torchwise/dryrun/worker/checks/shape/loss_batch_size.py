@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import torch
 from torch import nn
 
 from ...core import findings
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ...core.call import Call
 
 
-def report(call: Call, scores: Any, target: Any) -> None:
+def report(call: Call, scores: torch.Tensor, target: torch.Tensor) -> None:
     earlier = batch_layout.explain(scores)
     culprit = _batch_changer(scores, target.shape[0])
     if culprit and culprit.call:
@@ -36,11 +37,11 @@ def report(call: Call, scores: Any, target: Any) -> None:
     )
 
 
-def _is_time_first(layer: Any) -> bool:
+def _is_time_first(layer: nn.Module) -> bool:
     return isinstance(layer, nn.RNNBase) and not layer.batch_first
 
 
-def _batch_changer(scores: Any, batch: int) -> TensorInfo | None:
+def _batch_changer(scores: torch.Tensor, batch: int) -> TensorInfo | None:
     """The last operation that was given the right batch size."""
     for facts in facts_of(scores).ancestors():
         was_right = facts.parents and facts.parents[0].shape[:1] == (batch,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -29,7 +29,9 @@ BATCH_DIM = 1  # of a state, whatever `batch_first` says
 
 
 @before_recurrent_state.answer
-def check(layer: Any, call: Call, sequence: Any, state: Any, expected: list[Sizes]) -> None:
+def check(
+    layer: nn.Module, call: Call, sequence: torch.Tensor, state: object, expected: list[Sizes]
+) -> None:
     parts = tensors_in(state)
     if isinstance(state, (tuple, list)) != isinstance(layer, nn.LSTM):
         if parts and not facts_of(parts[0]).rank_guessed:
@@ -43,7 +45,7 @@ def check(layer: Any, call: Call, sequence: Any, state: Any, expected: list[Size
             return
 
 
-def _check_count(call: Call, state: Any, rank: int) -> None:
+def _check_count(call: Call, state: object, rank: int) -> None:
     """An LSTM takes a pair of states, and the other layers take one."""
     name = origins.layer_name(call)
     if isinstance(state, (tuple, list)):
@@ -52,14 +54,19 @@ def _check_count(call: Call, state: Any, rank: int) -> None:
         findings.error("rnn-state-size", say("shape.state-pair", name=name))
 
 
-def _wrong_dims(part: Any, wanted: Sizes) -> list[int]:
+def _wrong_dims(part: torch.Tensor, wanted: Sizes) -> list[int]:
     own = shapes.dims_of(part)
     dims = range(len(own)) if len(own) == len(wanted) else ()
     return [dim for dim in dims if own[dim].surely_differs(wanted[dim])]
 
 
 def _report(
-    layer: Any, call: Call, sequence: Any, parts: list[Any], wanted: Sizes, wrong: list[int]
+    layer: nn.Module,
+    call: Call,
+    sequence: torch.Tensor,
+    parts: list[torch.Tensor],
+    wanted: Sizes,
+    wrong: list[int],
 ) -> None:
     first, built_at = parts[0], origins.built_at(layer)
     causes, fixes = Advice([], [])
@@ -84,7 +91,7 @@ def _report(
     )
 
 
-def _maker(state: Any, rank: int) -> Call | None:
+def _maker(state: object, rank: int) -> Call | None:
     """The `torch.zeros(...)` or `weight.new_zeros(...)` behind it."""
     for facts in facts_of(state).ancestors(6):
         if not facts.parents or facts.name.startswith("new_"):

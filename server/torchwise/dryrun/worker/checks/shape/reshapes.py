@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -53,7 +53,7 @@ def _check(call: Call, error: Exception) -> bool:
     return True
 
 
-def _surely_misfits(tensor: Any, sizes: Sequence[Any]) -> bool:
+def _surely_misfits(tensor: torch.Tensor, sizes: Sequence[object]) -> bool:
     facts = facts_of(tensor)
     if (
         facts.rank_guessed
@@ -64,14 +64,14 @@ def _surely_misfits(tensor: Any, sizes: Sequence[Any]) -> bool:
     # A batch size that is not known, but is kept, cancels out.
     keeps_batch = len(sizes) > 1 and [Dim.of(sizes[0])] == shapes.dims_of(tensor)[:1]
     start = 1 if keeps_batch else 0
-    rest = sizes[start:]
-    if not all(map(is_int, rest)) or not all(map(facts.is_sure, range(start, tensor.dim()))):
+    rest = [each for each in sizes[start:] if is_int(each)]
+    if start + len(rest) < len(sizes) or not all(map(facts.is_sure, range(start, tensor.dim()))):
         return False
     count, asked = math.prod(tensor.shape[start:]), math.prod(each for each in rest if each != -1)
     return asked != 0 and (count % asked != 0 if -1 in rest else count != asked)
 
 
-def flatten_fixes(call: Call, tensor: Any, sizes: Sequence[Any]) -> list[Fix]:
+def flatten_fixes(call: Call, tensor: torch.Tensor, sizes: Sequence[object]) -> list[Fix]:
     """For `view(batch, n)` with a wrong `n`, which the next linear layer is likely to share."""
     if len(sizes) != 2 or tensor.dim() < 3 or not is_int(sizes[1]) or sizes[1] < 0:
         return []
@@ -87,14 +87,14 @@ def flatten_fixes(call: Call, tensor: Any, sizes: Sequence[Any]) -> list[Fix]:
     return fixes
 
 
-def _linear_layer_taking(size: int, owner: Any) -> Built | None:
+def _linear_layer_taking(size: int, owner: nn.Module) -> Built | None:
     for layer in owner.modules() if isinstance(owner, nn.Module) else ():
         if isinstance(layer, nn.Linear) and layer.in_features == size:
             return origins.built(layer)
     return None
 
 
-def _check_strides(call: Call, tensor: Any) -> None:
+def _check_strides(call: Call, tensor: torch.Tensor) -> None:
     facts = facts_of(tensor)
     if facts.strided_by is None or facts.layout_guessed:
         return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import nn
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Side(NamedTuple):
-    tensor: Any
+    tensor: torch.Tensor
     dim: int  # counted from the right
 
     @property
@@ -37,7 +37,7 @@ class Side(NamedTuple):
 
 
 def _report(call: Call, code: Code, key: str, left: Side, right: Side, mend: Fix = None) -> None:
-    values: dict[str, Any] = {}
+    values: dict[str, object] = {}
     for slot, side in (("left", left), ("right", right)):
         values[slot] = origins.name_of(call, side.tensor)
         values[slot + "_shape"], values[slot + "_size"] = describe.shape(side.tensor), side.size
@@ -77,7 +77,7 @@ def _broadcast(call: Call, error: Exception) -> bool:
     return False
 
 
-def _align(call: Call, first: Any, second: Any) -> Fix:
+def _align(call: Call, first: torch.Tensor, second: torch.Tensor) -> Fix:
     small, large = sorted((first, second), key=torch.Tensor.dim)
     site, added = call.site_of(small), ", None" * (large.dim() - small.dim())
     if added and small.shape == large.shape[: small.dim()]:
@@ -133,7 +133,7 @@ def _join(call: Call, error: Exception) -> bool:
     return False
 
 
-def _report_scalars(call: Call, first: Any) -> None:
+def _report_scalars(call: Call, first: torch.Tensor) -> None:
     findings.error(
         "cat-scalars",
         say("shape.cat-scalars", name=call.callee),

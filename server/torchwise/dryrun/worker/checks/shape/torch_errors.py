@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -87,7 +87,7 @@ def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _rests_on_guess(call: Call, operands: list[Any]) -> bool:
+def _rests_on_guess(call: Call, operands: list[torch.Tensor]) -> bool:
     layer = getattr(call.function, "__self__", None)
     built = origins.built(layer) if isinstance(layer, nn.Module) else None
     return (
@@ -99,7 +99,7 @@ def _rests_on_guess(call: Call, operands: list[Any]) -> bool:
     )
 
 
-def _refusal_on_cpu(call: Call, operands: list[Any]) -> str:
+def _refusal_on_cpu(call: Call, operands: list[torch.Tensor]) -> str:
     """The error that real torch raises for these shapes, where asking it is cheap."""
     is_layer = call.name[0].isupper()
     if is_layer or sum(each.numel() for each in operands) > CONFIRMED_ELEMENTS:
@@ -107,7 +107,7 @@ def _refusal_on_cpu(call: Call, operands: list[Any]) -> str:
     try:
         with dispatch.really(), torch.no_grad():
             named = {key: _with_data(each) for key, each in call.kwargs.items()}
-            call.function(*_with_data(call.args), **named)
+            call.function(*map(_with_data, call.args), **named)
     except (RuntimeError, ValueError, IndexError, AssertionError) as error:
         return _first_line(error)
     except Exception:  # it tripped over an argument that is no tensor, which says nothing of sizes
@@ -115,7 +115,7 @@ def _refusal_on_cpu(call: Call, operands: list[Any]) -> str:
     return ""
 
 
-def _with_data(value: Any) -> Any:
+def _with_data(value: object) -> object:
     if isinstance(value, torch.Tensor):
         return torch.zeros(value.shape, dtype=value.dtype)
     if isinstance(value, (list, tuple)):
@@ -123,7 +123,7 @@ def _with_data(value: Any) -> Any:
     return value
 
 
-def _explain(code: Code, tensor: Any) -> Advice:
+def _explain(code: Code, tensor: torch.Tensor) -> Advice:
     if code == "batchnorm-single-sample":
         return _last_batch(tensor)
     if code == "input-too-small":
@@ -132,7 +132,7 @@ def _explain(code: Code, tensor: Any) -> Advice:
     return Advice(origins.rank_cause(tensor), fixes)
 
 
-def _last_batch(tensor: Any) -> Advice:
+def _last_batch(tensor: torch.Tensor) -> Advice:
     batch = origins.nearest(facts_of(tensor), "collate")
     size = batch.call.get(1, "batch_size", 1) if batch and batch.call else 1
     if batch is None or (is_int(size) and size == 1):
@@ -147,7 +147,7 @@ def _convolved_to_less_than_nothing(call: Call, error: Exception) -> bool:
 
 
 @operation_done.listen
-def _convolved_to_nothing(call: Call, result: Any) -> None:
+def _convolved_to_nothing(call: Call, result: object) -> None:
     if call.name.startswith(("Conv", "conv")) and isinstance(result, torch.Tensor):
         if 0 in result.shape[2:] and call.get(0, "input").numel():
             _any_other(call, TOO_SMALL)

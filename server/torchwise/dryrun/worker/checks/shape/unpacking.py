@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -23,19 +23,19 @@ if TYPE_CHECKING:
 
 class LastReturn:
     def __init__(self) -> None:
-        self.value: Any = None
+        self.value: object = None
         self.site: Site | None = None
 
 
 @function_returned.listen
-def _note_return(frame: Frame, result: Any) -> None:
+def _note_return(frame: Frame, result: object) -> None:
     if isinstance(frame.statement, ast.Return):
         last = ctx.state(LastReturn)
         last.value, last.site = result, frame.site(frame.statement)
 
 
 @unpacking_failed.listen
-def _wrong_count(value: Any, found: list[Any], count: int) -> None:
+def _wrong_count(value: object, found: list[object], count: int) -> None:
     inside = tensors_in(value)
     if not inside or facts_of(inside[0]).rank_guessed:
         return
@@ -54,18 +54,18 @@ def _wrong_count(value: Any, found: list[Any], count: int) -> None:
     )
 
 
-def _nest_batch(found: list[Any], count: int) -> Fix:
+def _nest_batch(found: list[object], count: int) -> Fix:
     """`for step, x, y in enumerate(loader)` lacks a pair of parentheses."""
     target = ctx.frame.site(ctx.frame.node)
-    is_numbered = len(found) == 2 and isinstance(found[0], int) and isinstance(found[1], list)
-    if not is_numbered or len(found[1]) != count - 1:
+    batch = found[1] if len(found) == 2 and isinstance(found[0], int) else None
+    if not isinstance(batch, list) or len(batch) != count - 1:
         return None
     first, *rest = (target.at(each).code for each in target.node.elts)
     return advice.use(f"{first}, ({', '.join(rest)})", target)
 
 
 @shape_unpacking_failed.listen
-def _wrong_rank(tensor: Any, count: int) -> None:
+def _wrong_rank(tensor: torch.Tensor, count: int) -> None:
     findings.error(
         "unpack-count",
         say("shape.unpack", count=count, shape=describe.shape(tensor), rank=tensor.dim()),

@@ -6,11 +6,13 @@ import ast
 from typing import Any
 
 import torch
+from torch import nn
 
 from ...core import findings, syntax
+from ...core.call import Call
 from ...core.codes import Code
 from ...core.context import ctx, say
-from ...core.findings import edit, fix
+from ...core.findings import Cause, edit, fix
 from ...core.sites import Site
 from ...core.tensor_info import TensorInfo
 from ...core.values import is_int
@@ -18,6 +20,7 @@ from ...tensors import graph, modules, names
 from ...tensors.facts import facts_of
 from ...tensors.hooks import before_op
 from ..common import provenance
+from ..common.advice import Fix
 
 KINDS = {
     "softmax": "softmax", "Softmax": "softmax", "Softmax2d": "softmax",
@@ -34,7 +37,7 @@ SPELLINGS = {
 }
 
 
-def _given(call: Any, through: frozenset[str] = provenance.REARRANGES) -> tuple[str, Any]:
+def _given(call: Call, through: frozenset[str] = provenance.REARRANGES) -> tuple[str, Any]:
     value = call.get(0, "input")
     if not isinstance(value, torch.Tensor) or call.site.source.installed:
         return "", None
@@ -42,18 +45,18 @@ def _given(call: Any, through: frozenset[str] = provenance.REARRANGES) -> tuple[
     return KINDS.get(source.name, "") if source.call else "", source
 
 
-def _built(layer: Any) -> Site | None:
+def _built(layer: nn.Module) -> Site | None:
     built = modules.info(layer).built if layer is not None else None
     return built.call.site if built else None
 
 
-def _loss_layer(call: Any) -> Any:
+def _loss_layer(call: Call) -> nn.Module | None:
     stack = modules.stack()
     is_layer = stack and stack[-1][1].site == call.site and not modules.is_interpreted(stack[-1][0])
     return stack[-1][0] if is_layer else None
 
 
-def _causes(call: Any, source: TensorInfo, kind: str) -> list[Any]:
+def _causes(call: Call, source: TensorInfo, kind: str) -> list[Cause]:
     said = say("loss.raw-here") if kind == "logits" else say("loss.applied-here", name=kind)
     places = [source.site, _built(source.layer)]
     if source.call and source.call.suffix:  # a member of a `Sequential`
@@ -63,17 +66,18 @@ def _causes(call: Any, source: TensorInfo, kind: str) -> list[Any]:
     return causes
 
 
-def _removal(source: TensorInfo, kind: str) -> Any:
-    call: Any = source.call
+def _removal(source: TensorInfo, kind: str) -> Fix:
+    call = source.call
+    assert call
     if call.suffix:
         change = edit("replace", _built(source.layer), "${torch.nn:Identity}()")
     else:
         given = call.sites.get(0) or call.sites.get("input")
-        change = given and edit("replace", call.site, given.code)
+        change = edit("replace", call.site, given.code) if given else None
     return fix(say("fix.remove-cut", name=kind), change)
 
 
-def _renaming(site: Site | None, is_layer: bool, function: str) -> Any:
+def _renaming(site: Site | None, is_layer: bool, function: str) -> Fix:
     """Another function, or its layer, in place of the one that is called at `site`."""
     callee = getattr(site and site.node, "func", None)
     if site is None or callee is None:
@@ -87,12 +91,12 @@ def _renaming(site: Site | None, is_layer: bool, function: str) -> Any:
     return fix(say("fix.use", code=name), change)
 
 
-def _other_loss(call: Any, function: str) -> Any:
+def _other_loss(call: Call, function: str) -> Fix:
     layer = _loss_layer(call)
     return _renaming(call.site if layer is None else _built(layer), layer is not None, function)
 
 
-def _tell(code: Code, key: str, call: Any, source: TensorInfo, kind: str, *fixes: Any) -> None:
+def _tell(code: Code, key: str, call: Call, source: TensorInfo, kind: str, *fixes: Fix) -> None:
     findings.report(
         code,
         "warning",
@@ -103,18 +107,18 @@ def _tell(code: Code, key: str, call: Any, source: TensorInfo, kind: str, *fixes
     )
 
 
-def _dim(call: Any, layer: Any) -> Any:
+def _dim(call: Call, layer: nn.Module) -> object:
     return call.get(1, "dim") if layer is None else getattr(layer, "dim", None)
 
 
 def _axis(source: TensorInfo) -> int | None:
-    dim = _dim(source.call, source.layer)
+    dim = _dim(source.call, source.layer) if source.call else None
     if not is_int(dim) or not source.shape or (source.rank_guessed and dim not in (0, -1)):
         return None
     return dim % len(source.shape)
 
 
-def _check_axis(call: Any, source: TensorInfo, kind: str, classes: int) -> bool:
+def _check_axis(call: Call, source: TensorInfo, kind: str, classes: int) -> bool:
     """Whether a softmax was reported that runs along another dimension than the classes."""
     layer, axis = provenance.maker(source.parents[0], provenance.KEEPS_ORDER), _axis(source)
     if KINDS.get(layer.name) != "logits" or axis is None or len(source.shape) < 2:
@@ -128,7 +132,8 @@ def _check_axis(call: Any, source: TensorInfo, kind: str, classes: int) -> bool:
     if source.layer is not None:
         change = edit("set-argument", _built(source.layer), dim, name="dim", position=0)
     else:
-        written = source.call.sites.get("dim") or source.call.sites.get(1)  # type: ignore[union-attr]
+        assert source.call
+        written = source.call.sites.get("dim") or source.call.sites.get(1)
         change = edit("replace", written, dim)
     findings.report(
         "softmax-over-batch",
@@ -145,13 +150,13 @@ def _check_axis(call: Any, source: TensorInfo, kind: str, classes: int) -> bool:
     return True
 
 
-def _class_count(call: Any) -> int:
+def _class_count(call: Call) -> int:
     shape = call.get(0, "input").shape
     return shape[1] if len(shape) > 1 else 0
 
 
 @before_op("cross_entropy", unknown_operands=True)
-def _cross_entropy(call: Any) -> None:
+def _cross_entropy(call: Call) -> None:
     kind, source = _given(call, provenance.REARRANGES | names.DROPOUTS | {"Dropout"})
     if kind == "softmax":
         _tell("double-softmax", "loss.softmax-twice", call, source, kind, _removal(source, kind))
@@ -162,7 +167,7 @@ def _cross_entropy(call: Any) -> None:
 
 
 @before_op("softmax", "log_softmax", "Softmax", "LogSoftmax", unknown_operands=True)
-def _softmax(call: Any) -> None:
+def _softmax(call: Call) -> None:
     kind, source = _given(call, provenance.KEEPS_ORDER)
     if kind != "softmax" or not source.shape:
         return
@@ -172,14 +177,14 @@ def _softmax(call: Any) -> None:
 
 
 @before_op("argmax", "max", unknown_operands=True)
-def _prediction(call: Any) -> None:
+def _prediction(call: Call) -> None:
     kind, source = _given(call, provenance.KEEPS_ORDER | {"detach", "data", "exp"})
     dim = call.get(1, "dim")
     if kind.endswith("softmax") and len(source.shape) == 2 and is_int(dim) and dim in (1, -1):
         _check_axis(call, source, kind, source.shape[1])
 
 
-def _only_picks(call: Any) -> bool:
+def _only_picks(call: Call) -> bool:
     """`nll_loss` also serves to pick each row's entry, for a loss that is written by hand."""
     reduction = call.kwargs.get("reduction", "mean")
     if not isinstance(reduction, str) or reduction == "none":
@@ -190,7 +195,7 @@ def _only_picks(call: Any) -> bool:
 
 
 @before_op("nll_loss", "kl_div", unknown_operands=True)
-def _needs_logarithms(call: Any) -> None:
+def _needs_logarithms(call: Call) -> None:
     kind, source = _given(call)
     is_nll = call.name == "nll_loss"
     if kind == "log_softmax" and is_nll:
@@ -212,7 +217,7 @@ def _needs_logarithms(call: Any) -> None:
 
 
 @before_op("binary_cross_entropy_with_logits", "sigmoid", "Sigmoid", unknown_operands=True)
-def _takes_logits(call: Any) -> None:
+def _takes_logits(call: Call) -> None:
     kind, source = _given(call)
     is_loss = call.name in names.LOSSES
     # Gates are squashed twice on purpose now and then; a model's finished output is not.
@@ -228,7 +233,7 @@ def _takes_logits(call: Any) -> None:
 
 
 @before_op("binary_cross_entropy", unknown_operands=True)
-def _takes_probabilities(call: Any) -> None:
+def _takes_probabilities(call: Call) -> None:
     kind, source = _given(call)
     with_logits = _other_loss(call, "binary_cross_entropy_with_logits") if source else None
     if kind in ("logits", "log_softmax", "tanh"):
@@ -247,7 +252,7 @@ def _takes_probabilities(call: Any) -> None:
 
 
 @before_op(*names.LOSSES, unknown_operands=True)
-def _one_class(call: Any) -> None:
+def _one_class(call: Call) -> None:
     kind, source = _given(call)
     if not kind.endswith("softmax") or call.name == "cross_entropy":
         return

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
+import torch
 from torch import nn
 
 from ...core import syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
 from ...interp.events import item_appended, value_stored
+from ...interp.loops import Loop
 from ...overlays.events import state_dict_loaded, state_dict_taken, value_saved
 from ...tensors import modules
 from ...tensors.facts import facts_of, tensors_in
@@ -27,13 +29,13 @@ class Captures:
 
 
 @state_dict_taken.listen
-def _capture(table: Any, module: Any, call: Any) -> None:
+def _capture(table: object, module: nn.Module, call: Call) -> None:
     entries = [facts_of(each) for each in tensors_in(table, 1)]
     moment = note("capture", call, subject=module, ids=ids_of(module.parameters()), detail=entries)
     ctx.state(Captures).by_facts.update(dict.fromkeys(map(id, entries), moment))
 
 
-def _note_use(value: Any, call: Any, target: Any, kind: str = "restore") -> None:
+def _note_use(value: object, call: Call, target: torch.Tensor, kind: str = "restore") -> None:
     by_facts = ctx.state(Captures).by_facts
     for tensor in tensors_in(value)[:50]:
         facts = facts_of(tensor)
@@ -44,12 +46,12 @@ def _note_use(value: Any, call: Any, target: Any, kind: str = "restore") -> None
 
 
 @state_dict_loaded.listen
-def _loaded(module: Any, given: Any, call: Any) -> None:
+def _loaded(module: nn.Module, given: object, call: Call) -> None:
     _note_use(given, call, module)
 
 
 @value_saved.listen
-def _saved(value: Any, call: Any) -> None:
+def _saved(value: object, call: Call) -> None:
     _note_use(value, call, None)
 
 
@@ -71,7 +73,7 @@ def _check(trace: Trace) -> None:
             _report(capture, (later or picked)[0], use)
 
 
-def _outlives(trace: Trace, capture: Moment, loop: Any, steps: list[Moment]) -> bool:
+def _outlives(trace: Trace, capture: Moment, loop: Loop, steps: list[Moment]) -> bool:
     """It is taken in some rounds only, and the rounds after them train the same weights."""
     tests = capture.conditions(loop)
     if not tests or isinstance(tests[0].node.body[-1], (ast.Break, ast.Return)):
@@ -85,7 +87,7 @@ def _outlives(trace: Trace, capture: Moment, loop: Any, steps: list[Moment]) -> 
 
 
 @item_appended.listen
-def _collected(container: Any, value: Any, call: Any) -> None:
+def _collected(container: object, value: object, call: Call) -> None:
     if ctx.active_loops and isinstance(value, dict):
         _note_use(value, call, container, "collect")
 
@@ -137,7 +139,9 @@ def _check_each_round(trace: Trace) -> None:
     """What is put aside in a loop that goes on training the very same weights."""
     collected = [each.detail for each in trace.of("collect")]
     for moment in (*collected, *(each for each in trace.of("best") if each.conditions())):
-        loop: Any = moment.loops[-1] if moment.rounds else None
+        if not moment.rounds:
+            continue
+        loop = moment.loops[-1]
         steps = [
             e for e in trace.of("step") if e.ids and e.touches(moment.ids) and loop in e.rounds
         ]

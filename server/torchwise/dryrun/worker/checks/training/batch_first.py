@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 
+from ...core.call import Call
 from ...core.context import say
 from ...core.findings import edit, fix
 from ...core.tensor_info import TensorInfo
 from ...tensors import describe, modules, names
 from ...tensors.events import module_called
 from ...tensors.facts import facts_of
+from ...tensors.layers import Built
 from ..common import report
 from ..common.trace import Moment, Trace, at_end, note
 
@@ -29,7 +29,7 @@ def _batch_of(facts: TensorInfo) -> TensorInfo | None:
     return facts
 
 
-def _setting_owner(layer: Any) -> Any:
+def _setting_owner(layer: nn.Module) -> nn.Module | None:
     """The layer that was built with `batch_first=False`, by default."""
     if isinstance(layer, nn.TransformerEncoder):
         built = modules.info(layer).built  # its own layers are copies, of which we know nothing
@@ -40,7 +40,7 @@ def _setting_owner(layer: Any) -> Any:
 
 
 @module_called.listen
-def _check(layer: Any, call: Any) -> None:
+def _check(layer: nn.Module, call: Call) -> None:
     owner, given = _setting_owner(layer), call.get(0)
     built = modules.info(owner).built if owner is not None else None
     if built is None or not isinstance(given, torch.Tensor) or built.call.site.source.installed:
@@ -61,7 +61,7 @@ def _report(trace: Trace) -> None:
         _tell(moment, moment.subject, *moment.detail)
 
 
-def _tell(moment: Moment, built: Any, facts: TensorInfo, batch: TensorInfo) -> None:
+def _tell(moment: Moment, built: Built, facts: TensorInfo, batch: TensorInfo) -> None:
     setting = edit("set-argument", built.call.site, "True", name="batch_first")
     report.warn(
         "batch-read-as-time",

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
 from ...core import findings
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.tensor_info import TensorInfo
 from ...tensors import describe, modules, names, origins, shapes
@@ -18,7 +17,7 @@ from ..common.trace import Trace
 KEEPS_SHAPE = (names.POINTWISE | {"gt", "ge", "with_shape", "Sigmoid", "Tanh", "ReLU"}) - {"abs"}
 
 
-def _crosses(first: Any, second: Any) -> bool:
+def _crosses(first: torch.Tensor, second: torch.Tensor) -> bool:
     """Whether they hold as many numbers in the same order, and yet broadcast to more."""
     if any(facts_of(each).rank_guessed for each in (first, second)) or ctx.state(Trace).has_fault:
         return False
@@ -30,7 +29,7 @@ def _crosses(first: Any, second: Any) -> bool:
     return bool(filled[0]) and filled[0] == filled[1] and fits and grows
 
 
-def _report(call: Any, scores: Any, target: Any) -> None:
+def _report(call: Call, scores: torch.Tensor, target: torch.Tensor) -> None:
     is_known = all(facts_of(each).is_certain for each in (scores, target))
     shown = {"scores": describe.shape(scores), "target": describe.shape(target)}
     result = list(torch.broadcast_shapes(scores.shape, target.shape))
@@ -53,7 +52,7 @@ def _report(call: Any, scores: Any, target: Any) -> None:
 
 
 @before_op(*names.DISTANCE_LOSSES)
-def _distance(call: Any) -> None:
+def _distance(call: Call) -> None:
     pair = losses.operands(call)
     if pair and not call.site.source.installed and _crosses(*pair):
         _report(call, *pair)
@@ -69,7 +68,7 @@ def _is_learnt(facts: TensorInfo) -> bool:
 
 
 @before_op("sub", "eq")
-def _by_hand(call: Any) -> None:
+def _by_hand(call: Call) -> None:
     """A table of all pairs is asked for with `unsqueeze` or the like, close to where it is used."""
     pair = call.args[:2]
     if len(pair) < 2 or not all(isinstance(each, torch.Tensor) for each in pair):

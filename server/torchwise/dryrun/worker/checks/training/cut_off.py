@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ...core import syntax
 from ...core.context import say
@@ -91,8 +90,8 @@ def _is_starved(facts: TensorInfo, starved: set[int]) -> bool:
 
 
 def _is_accident(trace: Trace, cut: TensorInfo, made: TensorInfo, feeds_layer: bool) -> bool:
-    site: Any = cut.site
-    if not feeds_layer or cut.name not in (*ACCIDENTS, "detach"):
+    site = cut.site
+    if site is None or not feeds_layer or cut.name not in (*ACCIDENTS, "detach"):
         return False
     if cut.parents[0].name == "sub":
         return False  # a straight-through estimator

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import nn
 
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...tensors import modules, names
@@ -16,7 +15,7 @@ from ..common.trace import Trace, at_end, note
 from . import modes
 
 
-def _resting_owner(call: Any) -> Any:
+def _resting_owner(call: Call) -> nn.Module | None:
     """The module in evaluation mode whose method makes this call."""
     owner = call.receiver
     if not isinstance(owner, nn.Module) or vars(owner).get("training", True):
@@ -26,7 +25,7 @@ def _resting_owner(call: Any) -> Any:
 
 
 @before_op(*names.DROPOUTS, unknown_operands=True)
-def _function(call: Any) -> None:
+def _function(call: Call) -> None:
     rate = call.get(1, "p", 0.5)
     is_told = len(call.args) > 2 or "training" in call.kwargs or "train" in call.kwargs
     if not is_told and isinstance(rate, float) and rate > 0 and _resting_owner(call) is not None:
@@ -34,7 +33,7 @@ def _function(call: Any) -> None:
 
 
 @module_called.listen
-def _layer(layer: Any, call: Any) -> None:
+def _layer(layer: nn.Module, call: Call) -> None:
     built = modules.info(layer).built if isinstance(layer, forwards.DROPOUTS) else None
     if built and built.in_forward and layer.training and layer.p > 0:
         if _resting_owner(built.call) is not None:

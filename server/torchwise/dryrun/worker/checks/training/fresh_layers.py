@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from torch import nn
 
 from ...core import findings, syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.registry import words
@@ -17,6 +17,7 @@ from ...interp import functions
 from ...tensors import modules
 from ...tensors.events import module_called, module_returned
 from ..common import unregistered
+from ..common.advice import Fix
 
 # With one of these at hand, the function may give the layer weights of its own choice.
 SETS_WEIGHTS = words(
@@ -26,12 +27,12 @@ SETS_WEIGHTS = words(
 
 class Fresh:
     def __init__(self) -> None:
-        self.used: dict[int, list[tuple[Any, Any]]] = {}  # by the module that built them
+        self.used: dict[int, list[tuple[nn.Module, Call]]] = {}  # by the module that built them
         self.told: set[int] = set()  # their parameters
 
 
 @module_called.listen
-def _call(layer: Any, call: Any) -> None:
+def _call(layer: nn.Module, call: Call) -> None:
     info = modules.info(layer)
     made = info.created or (info.built and info.built.call)
     if made and made.enclosing and info.calls == 1 and not made.site.source.installed:
@@ -40,7 +41,7 @@ def _call(layer: Any, call: Any) -> None:
 
 
 @module_returned.listen
-def _return(owner: Any, call: Any, result: Any) -> None:
+def _return(owner: nn.Module, call: Call, result: object) -> None:
     state = ctx.state(Fresh)
     for layer, made in state.used.pop(id(owner), ()):
         weights = [each for each in layer.parameters() if each.requires_grad]
@@ -62,14 +63,14 @@ def _return(owner: Any, call: Any, result: Any) -> None:
         )
 
 
-def _is_new(layer: Any) -> bool:
+def _is_new(layer: nn.Module) -> bool:
     """A `Sequential` that is put together from the model's own layers loses nothing."""
     parts = [modules.info(each) for each in layer.modules() if each._parameters]
     made = [each.created or (each.built and each.built.call) for each in parts]
     return all(each and each.enclosing for each in made)
 
 
-def _is_kept(owner: Any, layer: Any) -> bool:
+def _is_kept(owner: nn.Module, layer: nn.Module) -> bool:
     kept = [owner, *unregistered.contents(list(vars(owner).values()))]
     return any(layer in each.modules() for each in kept if isinstance(each, nn.Module))
 
@@ -80,7 +81,7 @@ def _is_rebuilt(made: Site, function: Site) -> bool:
     return function.node.name == "forward" and len(statements) == 1 and is_stored
 
 
-def _move_to_init(owner: Any, layer: Any, made: Any, function: Site) -> Any:
+def _move_to_init(owner: nn.Module, layer: nn.Module, made: Call, function: Site) -> Fix:
     init = functions.definition_of(type(owner).__init__)
     if init is None or syntax.parent(init) is not syntax.parent(function):
         return None
@@ -106,7 +107,7 @@ def _move_to_init(owner: Any, layer: Any, made: Any, function: Site) -> Any:
     )
 
 
-def _arguments_for_init(made: Any, function: Site) -> str | None:
+def _arguments_for_init(made: Call, function: Site) -> str | None:
     """The layer's arguments, with numbers in place of what only `forward` knows."""
     local = {each.arg for each in function.node.args.args[1:]}
     local |= syntax.assigned_variables(function.node)
@@ -114,8 +115,11 @@ def _arguments_for_init(made: Any, function: Site) -> str | None:
     for key, site in made.sites.items():
         value = made.kwargs.get(key) if isinstance(key, str) else made.get(key)
         needs_local = any(getattr(each, "id", None) in local for each in ast.walk(site.node))
-        if needs_local and not is_int(value):
+        if not needs_local:
+            code = site.code
+        elif is_int(value):
+            code = str(int(value))
+        else:
             return None
-        code = str(int(value)) if needs_local else site.code
         arguments.append(f"{key}={code}" if isinstance(key, str) else code)
     return ", ".join(arguments)

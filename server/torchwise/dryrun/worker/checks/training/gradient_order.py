@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+import torch
+from torch import nn
 
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
+from ...interp.loops import Loop
+from ...overlays.pytorch.optimizers import Record
 from ...tensors import names
 from ...tensors.facts import facts_of
 from ..common import report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, is_followed, optimized, records
 
 
@@ -36,7 +40,7 @@ def _check(trace: Trace) -> None:
                 _check_accumulation(story, group[0])
 
 
-def _models_of(trace: Trace, ids: Any) -> list[Any]:
+def _models_of(trace: Trace, ids: frozenset[int] | None) -> list[nn.Module]:
     return [each.subject for each in trace.of("forward") if each.touches(ids)]
 
 
@@ -155,7 +159,7 @@ def _check_cleared(trace: Trace, story: list[Moment], step: Moment) -> None:
     )
 
 
-def _clearing_fix(story: list[Moment], backward: Moment, step: Moment) -> Any:
+def _clearing_fix(story: list[Moment], backward: Moment, step: Moment) -> Fix:
     """Before the backward pass only where that wipes no gradient that the step needs."""
     name = report.owner(step)
     code = f"{name}.zero_grad()"
@@ -175,7 +179,7 @@ def _miss_some(clears: list[Moment], backward: Moment, step: Moment) -> bool:
     return bool((backward.ids & step.ids).difference(*(each.ids or () for each in clears)))
 
 
-def _is_rebuilt(trace: Trace, step: Moment, loop: Any) -> bool:
+def _is_rebuilt(trace: Trace, step: Moment, loop: Loop) -> bool:
     """Each round has an optimizer of its own, and so perhaps its own parameters."""
     return any(e.subject is step.subject and loop in e.rounds for e in trace.of("optimizer"))
 
@@ -217,7 +221,7 @@ def _report_unscaled(backward: Moment, step: Moment, period: Site) -> None:
     )
 
 
-def _is_plain_mean(loss: Any) -> bool:
+def _is_plain_mean(loss: torch.Tensor) -> bool:
     loss = loss.parents[0] if loss.name == "scale" else loss
     reduction = loss.call.kwargs.get("reduction", "mean") if loss.call else None
     return loss.name in names.LOSSES and isinstance(reduction, str) and reduction == "mean"
@@ -236,7 +240,7 @@ def _report_wiped_early(clear: Moment, step: Moment, period: Site) -> None:
     )
 
 
-def _check_never_stepped(trace: Trace, record: Any, story: list[Moment]) -> None:
+def _check_never_stepped(trace: Trace, record: Record, story: list[Moment]) -> None:
     ids, steps = optimized(record), trace.of("step")
     passes = [each for each in story if each.kind == "backward" and each.rounds]
     clears = [each for each in story if each.kind == "clear" and each.subject is record]

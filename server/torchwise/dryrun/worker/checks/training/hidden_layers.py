@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 import torch
 from torch import nn
 
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...interp import attributes
 from ...tensors import modules
 from ...tensors.facts import facts_of
@@ -36,7 +36,7 @@ def _check(trace: Trace) -> None:
                     _check_attribute(moment, module, name, listed | optimized)
 
 
-def _is_left_out(member: Any, known: frozenset[int], is_trained: bool) -> bool:
+def _is_left_out(member: object, known: frozenset[int], is_trained: bool) -> bool:
     if isinstance(member, nn.Module):
         parts = member.modules() if modules.is_initialised(member) else ()
         if not any(modules.info(each).calls for each in parts):
@@ -50,7 +50,7 @@ def _is_left_out(member: Any, known: frozenset[int], is_trained: bool) -> bool:
     return not is_trained or any(not ids_of(weights).isdisjoint(map(id, e)) for e in reached)
 
 
-def _check_attribute(moment: Moment, module: Any, name: str, known: frozenset[int]) -> None:
+def _check_attribute(moment: Moment, module: nn.Module, name: str, known: frozenset[int]) -> None:
     value, site = vars(module)[name], modules.info(module).stores[name]
     written = getattr(site.node, "value", None)
     if site.source.installed or written is None:
@@ -81,7 +81,9 @@ def _check_attribute(moment: Moment, module: Any, name: str, known: frozenset[in
     )
 
 
-def _check_tensor(moment: Moment, site: Any, name: str, value: Any, known: frozenset[int]) -> None:
+def _check_tensor(
+    moment: Moment, site: Site, name: str, value: torch.Tensor, known: frozenset[int]
+) -> None:
     """`nn.Parameter(...).to(device)` is a plain copy; `requires_grad=True` registers nothing."""
     facts, written = facts_of(value), site.at(site.node.value)
     if not value.requires_grad or not records() or id(value) in known or ctx.has_escaped(value):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 import torch
 
 from ...core import syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
@@ -20,13 +20,13 @@ from ..common.trace import Moment, Trace, at_end, by_place, note
 from . import modes
 
 
-def _has_graph(value: Any) -> bool:
+def _has_graph(value: object) -> bool:
     is_result = isinstance(value, torch.Tensor) and value.grad_fn is not None
     return is_result and ctx.active_loops > 0 and not modules.stack()
 
 
 @value_stored.listen
-def _total(site: Site, value: Any, holder: Any) -> None:
+def _total(site: Site, value: object, holder: object) -> None:
     if not _has_graph(value):
         return
     statement = ctx.frame.statement
@@ -57,12 +57,13 @@ def _is_carried(written: Site, target: Site) -> bool:
 
 
 @item_appended.listen
-def _list(container: Any, value: Any, call: Any) -> None:
+def _list(container: object, value: object, call: Call) -> None:
     name = call.site.receiver
     written = call.sites.get(1)
     if written and isinstance(written.node, (ast.Dict, ast.Tuple, ast.List)):  # a record of a log
         nodes = getattr(written.node, "values", None) or getattr(written.node, "elts", [])
-        items = value.values() if isinstance(value, dict) else value
+        items = value if isinstance(value, (list, tuple)) else []
+        items = list(value.values()) if isinstance(value, dict) else items
         graphs = [(item, written.at(node)) for item, node in zip(items, nodes) if _has_graph(item)]
         value, written = graphs[0] if graphs else (None, None)
     if _has_graph(value) and name and written:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
+from ...core.sites import Site
+from ...interp.loops import Loop
 from ..common import batch_loops, report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, is_followed
 
 
-def _last_statement(loop: Any) -> Any:
+def _last_statement(loop: Loop) -> Site:
     return loop.frame.site(loop.node.body[-1])
 
 
@@ -50,6 +52,7 @@ def _drops_early_batches(
     trace: Trace, forwards: list[Moment], passes: list[Moment], step: Moment
 ) -> bool:
     loop = batch_loops.batch_loop(trace, forwards[-1])
+    assert loop
     if loop not in passes[-1].rounds:
         first = (each for each in forwards if each.rounds[loop] == 1)
         return not any(each.detail.is_learnt_from(trace) for each in first)
@@ -57,7 +60,7 @@ def _drops_early_batches(
     return any(not each.conditions(loop) for each in clears)
 
 
-def into_loop(moment: Moment, loop: Any) -> Any:
+def into_loop(moment: Moment, loop: Loop) -> Fix:
     if loop.frame is not moment.stack[-1][0] or moment.scaler:
         return None
     moved = edit("move-after", moment.site, anchor=_last_statement(loop))
@@ -87,6 +90,6 @@ def _check_rebuilt(trace: Trace, first: Moment, second: Moment) -> None:
     )
 
 
-def _stored(root: Any) -> set[str]:
+def _stored(root: ast.AST) -> set[str]:
     nodes = (each for each in ast.walk(root) if isinstance(getattr(each, "ctx", None), ast.Store))
     return set(map(syntax.last_name, nodes))

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...overlays.pytorch.optimizers import GradScaler
 from ..common import report, untraced_code
 from ..common.trace import Moment, Trace, at_end, is_followed
 
 
-def _is_on(scaler: Any) -> bool:
+def _is_on(scaler: GradScaler | None) -> bool:
     return scaler is not None and scaler._enabled is not False and not ctx.has_escaped(scaler)
 
 

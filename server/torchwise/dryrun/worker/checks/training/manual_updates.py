@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 import torch
 
 from ...core import syntax
 from ...core.context import ctx, say
+from ...core.sites import Site
 from ...interp.events import value_stored
 from ...tensors.facts import facts_of
 from ..common import report, untraced_code
@@ -16,7 +16,7 @@ from ..common.trace import Trace, at_end, by_place, note
 
 
 @value_stored.listen
-def _update(site: Any, value: Any, holder: Any) -> None:
+def _update(site: Site, value: object, holder: object) -> None:
     """`w -= rate * w.grad`, also through `.data`."""
     statement = ctx.frame.statement
     if not ctx.active_loops or not isinstance(statement, ast.AugAssign):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
+
+from torch import nn
 
 from ...core import syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.sites import Site
@@ -14,6 +16,7 @@ from ...tensors import modules, names, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
 from ..common import forwards, provenance, report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, ids_of, records
 
 
@@ -37,7 +40,7 @@ def _is_updated(trace: Trace, moment: Moment) -> bool:
     )
 
 
-def _switches(trace: Trace, kind: str, layer: Any) -> list[Moment]:
+def _switches(trace: Trace, kind: str, layer: nn.Module) -> list[Moment]:
     return [each for each in trace.of(kind) if id(layer) in each.detail]
 
 
@@ -119,7 +122,7 @@ def _repeats_batch(trace: Trace, moment: Moment) -> bool:
     )
 
 
-def _kind(layer: Any) -> str:
+def _kind(layer: nn.Module) -> str:
     return "dropout" if modules.is_interpreted(layer) else type(layer).__name__
 
 
@@ -171,7 +174,7 @@ def _model_name(moment: Moment) -> str | None:
     return callee.code if callee != moment.site and syntax.is_plain_name(callee.node) else None
 
 
-def _eval_fixes(moment: Moment, block: Site) -> list[Any]:
+def _eval_fixes(moment: Moment, block: Site) -> list[Fix]:
     name = _model_name(moment)
     if name is None:
         return []
@@ -232,7 +235,7 @@ def _periodic_switch(trace: Trace, moment: Moment, switches: list[Moment]) -> Mo
 
 
 @before_op(*names.DROPOUTS, unknown_operands=True)
-def _functional_dropout(call: Any) -> None:
+def _functional_dropout(call: Call) -> None:
     """A module that passes on its own mode depends on it, as a layer does."""
     given = call.sites.get("training") or call.sites.get(2)
     rate = call.get(1, "p", 0.5)

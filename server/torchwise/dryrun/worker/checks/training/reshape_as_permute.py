@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import Any
 
 import torch
 from torch import nn
 
 from ...core import findings
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
 from ...core.registry import words
@@ -47,7 +47,7 @@ def _is_sound(after: TensorInfo) -> bool:
 
 
 @operation_done.listen
-def _reshape(call: Any, result: Any) -> None:
+def _reshape(call: Call, result: object) -> None:
     if call.name not in names.RESHAPES or not isinstance(result, torch.Tensor):
         return
     after = facts_of(result)
@@ -85,7 +85,7 @@ def _order(before: TensorInfo, after: TensorInfo) -> list[int] | None:
     return order
 
 
-def _check_consumed(value: Any) -> None:
+def _check_consumed(value: object) -> None:
     """Literal sizes prove less, so the result must go where the order of dimensions matters."""
     if isinstance(value, torch.Tensor):
         after = provenance.maker(facts_of(value), CARRIES)
@@ -94,18 +94,19 @@ def _check_consumed(value: Any) -> None:
 
 
 @module_called.listen
-def _layer(layer: Any, call: Any) -> None:
+def _layer(layer: nn.Module, call: Call) -> None:
     if isinstance(layer, ORDERED_LAYERS):
         _check_consumed(call.get(0))
 
 
 @before_op(*names.CLASS_LOSSES, unknown_operands=True)
-def _loss(call: Any) -> None:
+def _loss(call: Call) -> None:
     _check_consumed(call.get(0, "input"))
 
 
 def _mended(after: TensorInfo, dim: int | None, index: int) -> str | None:
-    call: Any = after.call
+    call = after.call
+    assert call
     before, owner = after.parents[0], call.site.receiver
     if owner is None or call.sites.get(0) != owner:
         return None
@@ -130,7 +131,8 @@ def _mended(after: TensorInfo, dim: int | None, index: int) -> str | None:
 
 
 def _report(after: TensorInfo, dim: int | None, index: int) -> None:
-    call: Any = after.call
+    call = after.call
+    assert call
     before, code = after.parents[0], _mended(after, dim, index)
     shown = {"before": describe.shape(before), "after": describe.shape(after)}
     findings.report(

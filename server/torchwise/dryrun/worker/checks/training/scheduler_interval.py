@@ -9,8 +9,11 @@ from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
 from ...core.values import is_int
+from ...interp.loops import Loop
 from ...overlays.pytorch import loaders
+from ...overlays.pytorch.loaders import DataLoader
 from ..common import batch_loops, report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, is_followed
 from . import loop_placement, schedulers
 
@@ -18,7 +21,7 @@ VANISHED = 1e-4  # of the learning rate; no schedule is meant to end below it
 EPOCH_SETTINGS = {"CosineAnnealingLR": "T_max", "StepLR": "step_size", "MultiStepLR": "milestones"}
 
 
-def _after_loop(moment: Moment, loop: Any) -> Any:
+def _after_loop(moment: Moment, loop: Loop) -> Fix:
     moved = edit("move-after", moment.site, anchor=loop.frame.site(loop.node))
     return fix(say("loop.move-after-batches"), moved) if loop.frame is moment.stack[-1][0] else None
 
@@ -46,7 +49,7 @@ def _check_schedulers(trace: Trace) -> None:
             _check_orphan(trace, built, own[0], optimizer)
 
 
-def _check_orphan(trace: Trace, built: Moment, schedule: Moment, optimizer: Any) -> None:
+def _check_orphan(trace: Trace, built: Moment, schedule: Moment, optimizer: object) -> None:
     """Its optimizer has been replaced by another one for the same parameters."""
     old = next((e.subject for e in trace.of("optimizer") if e.subject.optimizer is optimizer), None)
     if old is None or not is_followed(old) or untraced_code.may_call(".step"):
@@ -62,7 +65,7 @@ def _check_orphan(trace: Trace, built: Moment, schedule: Moment, optimizer: Any)
             )
 
 
-def _epochs(loop: Any) -> Any:
+def _epochs(loop: Loop) -> tuple[str | None, object]:
     """The bound of `for epoch in range(…)`, as written and as a value."""
     source = getattr(loop.node, "iter", None)
     if not isinstance(source, ast.Call) or syntax.last_name(source.func) != "range":
@@ -74,7 +77,7 @@ def _epochs(loop: Any) -> Any:
     return loop.frame.site(bound).code, bound.value if isinstance(bound, ast.Constant) else value
 
 
-def _counts_epochs(built: Moment, epochs: Any, loader: Any) -> bool:
+def _counts_epochs(built: Moment, epochs: Loop, loader: DataLoader) -> bool:
     kind = type(built.subject).__name__
     setting = EPOCH_SETTINGS.get(kind, "")
     site = built.call.sites.get(setting) or built.call.sites.get(1)

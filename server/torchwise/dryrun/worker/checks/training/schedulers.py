@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
@@ -64,7 +63,7 @@ def _may_be_spare(trace: Trace, built: Moment) -> bool:
     )
 
 
-def _schedules(given: Any, optimizer: Any) -> bool:
+def _schedules(given: object, optimizer: object) -> bool:
     return given is optimizer or isinstance(given, (list, tuple))
 
 

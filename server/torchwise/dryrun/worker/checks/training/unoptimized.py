@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+import torch
 from torch import nn
 
 from ...core import syntax
+from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.sites import Site
 from ...overlays.events import module_copied, optimizer_built
+from ...overlays.pytorch.optimizers import Record
 from ...tensors import modules
 from ...tensors.events import layer_built
 from ...tensors.facts import facts_of
 from ..common import report, untraced_code
+from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, ids_of, is_followed, note, records
 from . import fresh_layers
 
 
 @module_copied.listen
-def _copied(original: Any, twin: Any) -> None:
+def _copied(original: nn.Module, twin: nn.Module) -> None:
     if twin._parameters:
         note("copy", None, ids=ids_of(twin._parameters.values()))
 
@@ -42,7 +45,7 @@ def _check(trace: Trace) -> None:
             _check_step(trace, step, passes[-1], left_out)
 
 
-def _check_step(trace: Trace, step: Moment, backward: Moment, left_out: list[Any]) -> None:
+def _check_step(trace: Trace, step: Moment, backward: Moment, left_out: list[torch.Tensor]) -> None:
     built = next(each for each in trace.of("optimizer") if each.subject is step.subject)
     forwards = [each for each in trace.of("forward") if each.touches(ids_of(left_out))]
     if (
@@ -64,7 +67,7 @@ def _check_step(trace: Trace, step: Moment, backward: Moment, left_out: list[Any
             return _report_late(built, forward, name, late[0])
 
 
-def _change(parameter: Any, built: Moment) -> str | None:
+def _change(parameter: torch.Tensor, built: Moment) -> str | None:
     facts = facts_of(parameter)
     if facts.born > built.time:
         return "added"
@@ -73,12 +76,12 @@ def _change(parameter: Any, built: Moment) -> str | None:
     return "thawed" if thawed and id(parameter) in built.detail else None
 
 
-def _origin(parameter: Any) -> Any:
+def _origin(parameter: torch.Tensor) -> Site | None:
     facts = facts_of(parameter)
     return (facts.layer is not None and modules.info(facts.layer).site) or facts.site
 
 
-def _move_after(built: Moment, change: Any) -> Any:
+def _move_after(built: Moment, change: Site | None) -> Fix:
     """Only within one block, and where nothing in between uses the optimizer."""
     name, statement = report.assigned_name(built), syntax.statements(built.site)[0]
     block = syntax.block(built.site.at(statement))
@@ -92,7 +95,7 @@ def _move_after(built: Moment, change: Any) -> Any:
     return fix(say("weights.optimizer-last"), moved)
 
 
-def _report_late(built: Moment, forward: Moment, name: str, parameter: Any) -> None:
+def _report_late(built: Moment, forward: Moment, name: str, parameter: torch.Tensor) -> None:
     change = _change(parameter, built)
     switch = next((e for e in facts_of(parameter).ancestors(6) if e.name == "requires_grad_"), None)
     site = switch.site if change == "thawed" and switch else _origin(parameter)
@@ -106,7 +109,9 @@ def _report_late(built: Moment, forward: Moment, name: str, parameter: Any) -> N
     )
 
 
-def _report_other_model(trace: Trace, built: Moment, forward: Moment, parameter: Any) -> None:
+def _report_other_model(
+    trace: Trace, built: Moment, forward: Moment, parameter: torch.Tensor
+) -> None:
     copies = [each.site for each in trace.of("copy") if id(parameter) in (each.ids or ())]
     site = copies[0] if copies else modules.info(forward.subject).site
     report.warn(
@@ -120,16 +125,16 @@ def _report_other_model(trace: Trace, built: Moment, forward: Moment, parameter:
 
 class Layers:
     def __init__(self) -> None:
-        self.built: list[Any] = []
+        self.built: list[nn.Module] = []
 
 
 @layer_built.listen
-def _layer(layer: Any, call: Any) -> None:
+def _layer(layer: nn.Module, call: Call) -> None:
     ctx.state(Layers).built.append(layer)
 
 
 @optimizer_built.listen
-def _optimizer(record: Any) -> None:
+def _optimizer(record: Record) -> None:
     """What is frozen now may be left out only for that reason."""
     weights = (p for each in ctx.state(Layers).built for p in each.parameters())
     for moment in ctx.state(Trace).of("optimizer")[-1:]:
