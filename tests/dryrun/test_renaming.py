@@ -111,7 +111,7 @@ total = 0
 for x, y in loader:
     optimizer.zero_grad()
     cost = model(x).pow(2).mean()  # cause
-    total = total + cost
+    total = total + cost  # warning: graph-kept
     optimizer.step()  # warning: step-without-backward
 ## a total of weighted values -> size * cost.detach()
 total = 0

@@ -1,1 +1,1 @@
-"""What several checks share: the trace, causes and fixes. Nothing here reports a mistake."""
+"""What several checks share: the trace, causes and fixes."""

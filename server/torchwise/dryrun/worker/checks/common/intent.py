@@ -1,7 +1,7 @@
 """The only place where the user's own words count: they may say that something is meant.
 
-No fact of the trace tells these from a mistake. So a word may hold a finding back, or rank its
-fixes, but it never causes one.
+No fact of the trace tells these from a mistake. So a word may hold a finding back, or choose among
+its fixes, but it never causes one.
 """
 
 from __future__ import annotations

@@ -10,9 +10,9 @@ from ...core import findings, syntax
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import Cause, edit, fix
-from ...core.registry import OverlayObject, overlay, spelled
+from ...core.registry import OverlayObject
 from ...core.sites import Site
-from ...core.values import Unknown, is_int, is_unknown
+from ...core.values import is_int, is_unknown
 from ...interp import attributes, calls, classes, functions
 from ...overlays.events import loader_started, processes_spawned
 from ...overlays.pytorch import parallel
@@ -21,13 +21,6 @@ from ..common.advice import Fix
 
 SPAWNS_BY_DEFAULT = sys.platform in ("win32", "darwin") or sys.version_info >= (3, 14)
 OWN_PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
-
-
-@overlay(*spelled(parallel.PROCESSES, "get_context"))
-def _context(call: Call) -> Unknown:
-    context = Unknown()
-    context.parts["start method"] = call.get(0, "method")
-    return context
 
 
 def _severity(call: Call) -> tuple[findings.Severity | None, Site | None]:

@@ -86,8 +86,8 @@ def _check_stepped(trace: Trace, built: Moment, own: list[Moment], steps: list[M
     elif name and not own and kind != "ReduceLROnPlateau":
         if is_per_batch and report.is_visible(name, built, step):
             fixes = [report.insert(f"{name}.step()", "after", step.site)]
-        elif is_at_hand and not is_per_batch:
-            fixes = [report.insert(f"{name}.step()", "after", last)]
+        if is_at_hand and kind not in PER_BATCH:
+            fixes += [report.insert(f"{name}.step()", "after", last)]
     report.warn(
         "scheduler-never-stepped",
         own[0] if own else built,

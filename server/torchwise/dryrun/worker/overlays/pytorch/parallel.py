@@ -140,6 +140,13 @@ def _set_start_method(call: Call) -> None:
         ctx.state(World).start_method = call
 
 
+@overlay(*spelled(PROCESSES, "get_context"))
+def _context(call: Call) -> Unknown:
+    context = Unknown()
+    context.parts["start method"] = call.get(0, "method")
+    return context
+
+
 @overlay("torch.multiprocessing.spawn")
 def _spawn(call: Call) -> None:
     processes_spawned.emit(call)
