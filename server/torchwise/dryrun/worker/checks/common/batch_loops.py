@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 
 from ...core import syntax
-from ...core.frames import Frame
-from ...interp.loops import Loop
+from ...core.frames import ActiveLoop, Frame
 from ...overlays.pytorch.loaders import DataLoader
 from .trace import Moment, Trace
 
@@ -20,7 +19,7 @@ def by_statement(trace: Trace) -> dict[tuple[Frame, ast.AST], DataLoader]:
     }
 
 
-def batch_loop(trace: Trace, moment: Moment) -> Loop | None:
+def batch_loop(trace: Trace, moment: Moment) -> ActiveLoop | None:
     """The innermost loop around the moment that reads a loader."""
     starts = by_statement(trace)
     return next((each for each in moment.loops[::-1] if (each.frame, each.node) in starts), None)

@@ -15,14 +15,13 @@ from ...core.call import Call
 from ...core.codes import Code
 from ...core.context import ctx
 from ...core.events import code_skipped, fault_reported, program_ended
-from ...core.frames import Frame
+from ...core.frames import ActiveLoop, Frame
 from ...core.registry import words
 from ...core.sites import Site
 from ...core.tensor_info import TensorInfo
 from ...core.values import is_unknown
 from ...interp import classes
 from ...interp.events import function_entered, unknown_called
-from ...interp.loops import Loop
 from ...overlays.events import (
     backward_done,
     gradients_clipped,
@@ -67,7 +66,7 @@ class Moment:
         self.detail: Any = None
 
     @property
-    def loops(self) -> list[Loop]:
+    def loops(self) -> list[ActiveLoop]:
         """Outermost first."""
         return list(self.rounds)
 
@@ -79,18 +78,18 @@ class Moment:
         """Whether it may concern these parameters."""
         return self.ids is None or ids is None or not self.ids.isdisjoint(ids)
 
-    def is_inside(self, loop: Loop) -> bool:
+    def is_inside(self, loop: ActiveLoop) -> bool:
         """On any visit of that loop."""
         return any(each.node is loop.node for each in self.rounds)
 
-    def shared_loop(self, other: Moment) -> Loop | None:
+    def shared_loop(self, other: Moment) -> ActiveLoop | None:
         return next((each for each in self.loops[::-1] if each in other.rounds), None)
 
     def is_in_round_of(self, other: Moment) -> bool:
         """Whether it happened in the same round of the innermost loop around `other`."""
         return any(self.rounds.get(each) == other.rounds[each] for each in other.loops[-1:])
 
-    def conditions(self, loop: Loop | None = None) -> list[Site]:
+    def conditions(self, loop: ActiveLoop | None = None) -> list[Site]:
         """The `if` statements that it ran under, innermost first; only those inside `loop`."""
         found: list[Site] = []
         for frame, site in self.stack[::-1]:

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from ...core import syntax
 from ...core.context import ctx
-from ...core.frames import Frame
+from ...core.frames import ActiveLoop, Frame
 from ...core.sites import Source, syntax_cache
 from ...interp.events import function_entered, round_began
-from ...interp.loops import Loop
 from .trace import Trace
 
 # Beside `.name` for each attribute and `name` for each callee, these words are collected:
@@ -32,7 +31,7 @@ def _enter(frame: Frame) -> None:
 
 
 @round_began.listen
-def _round(loop: Loop) -> None:
+def _round(loop: ActiveLoop) -> None:
     ctx.state(Entered).started.setdefault(loop.node, ctx.steps)
 
 
@@ -81,7 +80,7 @@ def words_of(nodes: Iterable[ast.AST]) -> set[str]:
     return found
 
 
-def _regions(loop: Loop | None) -> list[ast.AST]:
+def _regions(loop: ActiveLoop | None) -> list[ast.AST]:
     entered = ctx.state(Entered)
     if loop is None:
         return [*(each.tree for each in ctx.sources), *entered.last]
@@ -104,16 +103,16 @@ def _skipped(holder: ast.AST) -> Iterator[ast.stmt]:
                 yield from _skipped(node)
 
 
-def may_call(*words: str, loop: Loop | None = None) -> bool:
+def may_call(*words: str, loop: ActiveLoop | None = None) -> bool:
     """Whether a statement that did not run names one of these: within `loop`, or anywhere."""
     return _has_gap(loop) or not _skipped_words(loop).isdisjoint(words)
 
 
-def _has_gap(loop: Loop | None) -> bool:
+def _has_gap(loop: ActiveLoop | None) -> bool:
     return any(each.is_inside(loop) if loop else each.rounds for each in ctx.state(Trace).of("gap"))
 
 
-def _skipped_words(loop: Loop | None) -> set[str]:
+def _skipped_words(loop: ActiveLoop | None) -> set[str]:
     return words_of(node for region in _regions(loop) for node in _skipped(region))
 
 
@@ -126,7 +125,7 @@ def may_step_scheduler() -> bool:
     return _has_gap(None) or any(each.startswith(STEP_OF) for each in _skipped_words(None) - known)
 
 
-def is_named(*words: str, loop: Loop | None = None) -> bool:
+def is_named(*words: str, loop: ActiveLoop | None = None) -> bool:
     """Whether the code of the run names one of these at all: within `loop`, or anywhere."""
     return any(not _words(each).isdisjoint(words) for each in _regions(loop)) or may_call(
         *words, loop=loop

@@ -64,9 +64,14 @@ def _check_epochs(trace: Trace, first: Moment, second: Moment) -> None:
     ):
         return
     counter, fixes = getattr(loop.node, "target", None), []
-    if isinstance(counter, ast.Name) and "range" in syntax.names(loop.node.iter):
+    node = loop.node
+    if (
+        isinstance(node, ast.For)
+        and isinstance(counter, ast.Name)
+        and "range" in syntax.names(node.iter)
+    ):
         name = _name_of_sampler(loop.frame, first.subject)
-        top = loop.frame.site(loop.node.body[0])
+        top = loop.frame.site(node.body[0])
         fixes = [report.insert(f"{name}.set_epoch({counter.id})", "before", top)] if name else []
     report.warn(
         "missing-set-epoch",

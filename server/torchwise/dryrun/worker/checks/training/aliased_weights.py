@@ -11,9 +11,9 @@ from ...core import syntax
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.frames import ActiveLoop
 from ...core.sites import Site
 from ...interp.events import item_appended, value_stored
-from ...interp.loops import Loop
 from ...overlays.events import state_dict_loaded, state_dict_taken, value_saved
 from ...tensors import modules
 from ...tensors.facts import facts_of, tensors_in
@@ -73,7 +73,7 @@ def _check(trace: Trace) -> None:
             _report(capture, (later or picked)[0], use)
 
 
-def _outlives(trace: Trace, capture: Moment, loop: Loop, steps: list[Moment]) -> bool:
+def _outlives(trace: Trace, capture: Moment, loop: ActiveLoop, steps: list[Moment]) -> bool:
     """It is taken in some rounds only, and the rounds after them train the same weights."""
     tests = capture.conditions(loop)
     if not tests or isinstance(tests[0].node.body[-1], (ast.Break, ast.Return)):

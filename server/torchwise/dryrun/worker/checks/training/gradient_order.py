@@ -8,8 +8,8 @@ from torch import nn
 from ...core import syntax
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.frames import ActiveLoop
 from ...core.sites import Site
-from ...interp.loops import Loop
 from ...overlays.pytorch.optimizers import Record
 from ...tensors import names
 from ...tensors.facts import facts_of
@@ -179,7 +179,7 @@ def _miss_some(clears: list[Moment], backward: Moment, step: Moment) -> bool:
     return bool((backward.ids & step.ids).difference(*(each.ids or () for each in clears)))
 
 
-def _is_rebuilt(trace: Trace, step: Moment, loop: Loop) -> bool:
+def _is_rebuilt(trace: Trace, step: Moment, loop: ActiveLoop) -> bool:
     """Each round has an optimizer of its own, and so perhaps its own parameters."""
     return any(e.subject is step.subject and loop in e.rounds for e in trace.of("optimizer"))
 

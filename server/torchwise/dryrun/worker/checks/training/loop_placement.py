@@ -7,15 +7,10 @@ import ast
 from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
-from ...core.sites import Site
-from ...interp.loops import Loop
+from ...core.frames import ActiveLoop
 from ..common import batch_loops, report, untraced_code
 from ..common.advice import Fix
 from ..common.trace import Moment, Trace, at_end, by_place, is_followed
-
-
-def _last_statement(loop: Loop) -> Site:
-    return loop.frame.site(loop.node.body[-1])
 
 
 @at_end
@@ -26,7 +21,7 @@ def _check_steps(trace: Trace) -> None:
         passes = [each for each in trace.of("backward") if each.index < step.index and each.ids]
         forwards = [e for e in trace.of("forward") if e.index < step.index and e.touches(step.ids)]
         loop = batch_loops.batch_loop(trace, forwards[-1]) if forwards and passes else None
-        if loop is None or loop in step.rounds or loop.count < 2:
+        if not loop or isinstance(loop.node, ast.While) or loop in step.rounds or loop.count < 2:
             continue
         if any(each.is_inside(loop) for each in trace.of("step", "other-step", "own-step")):
             continue
@@ -60,10 +55,12 @@ def _drops_early_batches(
     return any(not each.conditions(loop) for each in clears)
 
 
-def into_loop(moment: Moment, loop: Loop) -> Fix:
+def into_loop(moment: Moment, loop: ActiveLoop) -> Fix:
     if loop.frame is not moment.stack[-1][0] or moment.scaler:
         return None
-    moved = edit("move-after", moment.site, anchor=_last_statement(loop))
+    if isinstance(loop.node, ast.comprehension):
+        return None
+    moved = edit("move-after", moment.site, anchor=loop.frame.site(loop.node.body[-1]))
     return fix(say("loop.move-into-batches"), moved)
 
 

@@ -10,8 +10,8 @@ from ...core import syntax
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.findings import edit, fix
+from ...core.frames import ActiveLoop
 from ...core.sites import Site
-from ...interp.loops import Loop
 from ...tensors import modules, names, origins
 from ...tensors.facts import facts_of, tensors_in
 from ...tensors.hooks import before_op
@@ -59,7 +59,7 @@ def is_sampled(trace: Trace, moment: Moment) -> bool:
     )
 
 
-def _only_repeats(loop: Loop) -> bool:
+def _only_repeats(loop: ActiveLoop) -> bool:
     """It trains nothing, and nothing in it reads its variable."""
     counter = getattr(loop.node, "target", None)
     if loop.trains or not isinstance(counter, ast.Name):

@@ -8,8 +8,8 @@ from typing import Any
 from ...core import syntax
 from ...core.context import say
 from ...core.findings import edit, fix
+from ...core.frames import ActiveLoop
 from ...core.values import is_int
-from ...interp.loops import Loop
 from ...overlays.pytorch import loaders
 from ...overlays.pytorch.loaders import DataLoader
 from ..common import batch_loops, report, untraced_code
@@ -21,7 +21,7 @@ VANISHED = 1e-4  # of the learning rate; no schedule is meant to end below it
 EPOCH_SETTINGS = {"CosineAnnealingLR": "T_max", "StepLR": "step_size", "MultiStepLR": "milestones"}
 
 
-def _after_loop(moment: Moment, loop: Loop) -> Fix:
+def _after_loop(moment: Moment, loop: ActiveLoop) -> Fix:
     moved = edit("move-after", moment.site, anchor=loop.frame.site(loop.node))
     return fix(say("loop.move-after-batches"), moved) if loop.frame is moment.stack[-1][0] else None
 
@@ -65,7 +65,7 @@ def _check_orphan(trace: Trace, built: Moment, schedule: Moment, optimizer: obje
             )
 
 
-def _epochs(loop: Loop) -> tuple[str | None, object]:
+def _epochs(loop: ActiveLoop) -> tuple[str | None, object]:
     """The bound of `for epoch in range(…)`, as written and as a value."""
     source = getattr(loop.node, "iter", None)
     if not isinstance(source, ast.Call) or syntax.last_name(source.func) != "range":
@@ -77,7 +77,7 @@ def _epochs(loop: Loop) -> tuple[str | None, object]:
     return loop.frame.site(bound).code, bound.value if isinstance(bound, ast.Constant) else value
 
 
-def _counts_epochs(built: Moment, epochs: Loop, loader: DataLoader) -> bool:
+def _counts_epochs(built: Moment, epochs: ActiveLoop, loader: DataLoader) -> bool:
     kind = type(built.subject).__name__
     setting = EPOCH_SETTINGS.get(kind, "")
     site = built.call.sites.get(setting) or built.call.sites.get(1)
