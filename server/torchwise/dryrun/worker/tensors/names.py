@@ -38,7 +38,7 @@ RANDOM = words(
     new_empty sample rsample new"""
 )
 FACTORIES = words("zeros ones empty rand randn full arange linspace eye randint randperm")
-# Their numbers are sizes, so an unknown one gets stand-ins.
+# Their numbers are sizes, so an unknown one gets samples.
 SIZED = FACTORIES | words(
     """view reshape expand repeat tile new_zeros new_ones new_empty new_full pad interpolate one_hot
     topk split narrow unflatten layer_norm repeat_interleave multinomial broadcast_to sample rsample

@@ -53,7 +53,7 @@ class Outcome:
             if self.call.name in names.PRODUCTS and self._may_be_matrix():
                 facts.forget_size()
                 shapes.forget_rank(attach(tensor, facts))
-            if self.extra.has_stand_ins and self.call.name in names.SIZED:
+            if self.extra.has_samples and self.call.name in names.SIZED:
                 self._doubt_quotients(facts)
             if dispatch.mode.made_up_number:
                 facts.forget_size()
@@ -98,12 +98,12 @@ class Outcome:
     ) -> rerun.Reruns | SampledShape | None:
         """What tells the results' sizes, or None if all are known."""
         call, extra = self.call, self.extra
-        stood_in = (
-            extra.has_stand_ins or dispatch.mode.made_up_size or function is not call.function
+        is_sampled = (
+            extra.has_samples or dispatch.mode.made_up_size or function is not call.function
         )
-        if not results or (not stood_in and all(each.is_certain for each in self.parents)):
+        if not results or (not is_sampled and all(each.is_certain for each in self.parents)):
             return None
-        if len(results) == 1 and not stood_in and (derived := self._derived(results[0])):
+        if len(results) == 1 and not is_sampled and (derived := self._derived(results[0])):
             return derived
         reruns = rerun.Reruns(function, call, len(results), lambda: self._expected(results[0]))
         extra.count_differs = reruns.count_differs

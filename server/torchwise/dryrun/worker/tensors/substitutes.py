@@ -33,7 +33,7 @@ class Extra:
     """What the substitution means for the results."""
 
     def __init__(self) -> None:
-        self.has_stand_ins = False
+        self.has_samples = False
         self.has_made_up_values = False
         self.dtype_guessed = False
         self.count_differs = False
@@ -61,7 +61,7 @@ def prepare(call: Call, extra: Extra) -> object:
         holder: Any = call.args if isinstance(key, int) else call.kwargs
         value = holder[key] = _settle(given)
         if isinstance(value, rerun.Key):
-            extra.has_stand_ins = extra.has_made_up_values = value.is_made_up
+            extra.has_samples = extra.has_made_up_values = value.is_made_up
             continue
         if isinstance(value, arrays.Array) and (call.name in names.BROADCASTING or not value.shape):
             value = holder[key] = arrays.as_operand(value)
@@ -93,7 +93,7 @@ def _substitute(call: Call, key: int | str, value: object, extra: Extra) -> obje
     if is_unknown(value) and value.kind in NUMBER_KINDS and name in TAKES_ANY_NUMBER:
         return _any_number(call, value, extra)
     if name in TAKES_A_LIST and key == 0 and ctx.is_incomplete(value):
-        extra.has_stand_ins = True
+        extra.has_samples = True
         return value if value and first_unknown(value) is None else MISSING
     if _takes_size(name, key) and _is_size(call, value):
         return _any_size(call, key, value, extra)
@@ -118,7 +118,7 @@ def _any_number(call: Call, value: Unknown, extra: Extra) -> float:
 
 def _any_size(call: Call, key: int | str, value: object, extra: Extra) -> object:
     """A size stays unknown until `rerun` gives it its samples. A bound gets a valid number."""
-    extra.has_stand_ins = True
+    extra.has_samples = True
     extra.dtype_guessed |= call.name == "arange" and is_unknown(value) and value.kind != "int"
     if call.name == "randint" and is_unknown(value):
         is_low = key == 0 and len(call.args) > 2
