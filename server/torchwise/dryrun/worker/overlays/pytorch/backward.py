@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -11,7 +11,7 @@ from ...core.context import ctx
 from ...core.registry import OverlayObject, method, overlay, provides, words
 from ...core.tensor_info import Known, TensorInfo
 from ...core.values import MISSING, Unknown, is_unknown
-from ...interp import attributes, calls, loops
+from ...interp import attributes, calls, iteration, loops
 from ...tensors import graph, properties, shapes
 from ...tensors.events import unknown_backward_done
 from ...tensors.facts import attach, facts_of, tensors_in
@@ -36,21 +36,21 @@ class Pass(NamedTuple):
     """One backward pass."""
 
     call: Call
-    loss: Any
-    leaves: list[Any]  # the tensors that got a gradient
+    loss: torch.Tensor
+    leaves: list[torch.Tensor]  # the tensors that got a gradient
     saved: list[graph.Saved]
     is_whole: bool  # nothing unknown went into the loss, so no other tensor got one
     steps: int
     updates: int
 
 
-def _has_many_elements(loss: Any) -> bool:
+def _has_many_elements(loss: torch.Tensor) -> bool:
     facts = facts_of(loss)
     sure_sizes = (size for dim, size in enumerate(loss.shape) if facts.is_sure(dim))
     return not facts.rank_guessed and max(sure_sizes, default=1) > 1
 
 
-def _walk(call: Call, losses: list[Any], retain: Any, is_partial: bool) -> Pass | None:
+def _walk(call: Call, losses: list[torch.Tensor], retain: object, is_partial: bool) -> Pass | None:
     loss = losses[0]
     is_whole = not any(facts_of(each).grad_guessed for each in losses)
     if not loss.requires_grad:
@@ -111,15 +111,11 @@ def _gradient_facts(tensor: torch.Tensor) -> Known:
 
 
 @overlay("torch.autograd.grad")
-def _gradients(call: Call) -> Any:
+def _gradients(call: Call) -> tuple[torch.Tensor, ...] | Unknown:
     outputs, inputs = tensors_in(call.get(0, "outputs")), call.get(1, "inputs")
-    wanted = [inputs] if isinstance(inputs, torch.Tensor) else calls.invoke(list, inputs)
-    if (
-        not outputs
-        or is_unknown(wanted)
-        or ctx.is_incomplete(wanted)
-        or any(map(is_unknown, wanted))
-    ):
+    given = [inputs] if isinstance(inputs, torch.Tensor) else iteration.collect(inputs)
+    wanted = [each for each in given if isinstance(each, torch.Tensor)]
+    if not outputs or ctx.is_incomplete(given) or len(wanted) < len(given):
         return Unknown()
     if outputs[0].requires_grad:
         before_gradients_taken.ask(wanted, call)
@@ -136,14 +132,14 @@ def _gradients(call: Call) -> Any:
 class Context(OverlayObject):
     """The `ctx` of a custom function."""
 
-    def save_for_backward(self, *tensors: Any) -> None:
+    def save_for_backward(self, *tensors: object) -> None:
         return None
 
 
 @provides("torch.autograd.Function", "torch.autograd.function.Function")
 class Function(OverlayObject):
     @classmethod
-    def apply(cls, *args: Any) -> Any:
+    def apply(cls, *args: object) -> object:
         context = MISSING if hasattr(cls, "setup_context") else Context()
         call = ctx.call.redirected(attributes.get(cls, "forward"), context)
         with switches.GradMode(False):
@@ -153,7 +149,7 @@ class Function(OverlayObject):
         return _joined_to_graph(result, args)
 
 
-def _joined_to_graph(result: Any, args: tuple[Any, ...]) -> Any:
+def _joined_to_graph(result: object, args: tuple[object, ...]) -> object:
     if not isinstance(result, torch.Tensor) or not result.is_floating_point():
         return result
     inputs = tensors_in(args, 1)
@@ -171,7 +167,7 @@ def _joined_to_graph(result: Any, args: tuple[Any, ...]) -> Any:
 
 
 @overlay("torch.utils.checkpoint.checkpoint")
-def _checkpoint(call: Call) -> Any:
+def _checkpoint(call: Call) -> object:
     inner = call.without_receiver()
     inner.function = call.get(0, "function")
     own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")

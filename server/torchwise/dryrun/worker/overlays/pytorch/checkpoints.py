@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from typing import Any
 
 import torch
 from torch import nn
@@ -11,6 +10,7 @@ from torch import nn
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.registry import method, overlay
+from ...core.sites import Json, Site
 from ...core.tensor_info import Known
 from ...core.values import MISSING, Unknown, is_unknown
 from ...interp import calls
@@ -31,11 +31,11 @@ from ..standard import copies, files
 class Record:
     """The story of a state dict or a loaded checkpoint."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
-        self.model: Any = None  # whose weights these are
+        self.model: nn.Module | None = None  # whose weights these are
         self.saved: Call | None = None
-        self.loaded: Any = None  # the call
+        self.loaded: Call | None = None
 
 
 class Records:
@@ -43,19 +43,19 @@ class Records:
         self.known: dict[int, Record] = {}
 
 
-def record_of(value: Any) -> Record:
+def record_of(value: object) -> Record:
     return ctx.state(Records).known.setdefault(id(value), Record(value))
 
 
-def history(value: Any) -> list[Any]:
+def history(value: object) -> list[tuple[Site, Json]]:
     record = record_of(value)
     steps = ((record.loaded, "checkpoint.loaded-here"), (record.saved, "checkpoint.saved-here"))
     return [(call.site, say(key)) for call, key in steps if call]
 
 
 @method(nn.Module, "state_dict")
-def _state_dict(call: Call) -> Any:
-    module = call.args[0]
+def _state_dict(call: Call) -> object:
+    module: nn.Module = call.args[0]
     if len(call.args) > 1 or call.kwargs or not modules.is_initialised(module):
         return Unknown()
     table = OrderedDict()
@@ -73,7 +73,7 @@ def _state_dict(call: Call) -> Any:
 
 
 @method(nn.Module, "load_state_dict")
-def _load_state_dict(call: Call) -> Any:
+def _load_state_dict(call: Call) -> Unknown:
     module, given, strict = call.args[0], call.get(1, "state_dict"), call.get(2, "strict", True)
     if isinstance(given, nn.Module):
         state_dict_is_a_model.ask(given, call)
@@ -87,16 +87,16 @@ def _load_state_dict(call: Call) -> Any:
     return Unknown(loaded_by=call)
 
 
-def _assign(module: Any, given: Any, is_sure: bool) -> None:
+def _assign(module: nn.Module, given: object, is_sure: bool) -> None:
     """The weights take on the dtype and the device of those that are loaded."""
-    is_known = is_sure and isinstance(given, dict)
+    table = given if is_sure and isinstance(given, dict) else None
     for key, weight in nn.Module.state_dict(module, keep_vars=True).items():
         if not isinstance(weight, torch.Tensor) or nn.parameter.is_lazy(weight):
             continue
-        loaded = given.get(key) if is_known else None
+        loaded = None if table is None else table.get(key)
         if isinstance(loaded, torch.Tensor) and loaded.shape == weight.shape:
             conversion.replace_data(weight, loaded)
-        elif not is_known or key in given or ctx.is_incomplete(given):
+        elif table is None or key in table or ctx.is_incomplete(table):
             attach(weight, facts_of(weight).changed(device=None, dtype_guessed=True))
 
 
@@ -120,7 +120,7 @@ def _save(call: Call) -> None:
 
 
 @overlay("torch.load", "safetensors.torch.load_file")
-def _load(call: Call) -> Any:
+def _load(call: Call) -> object:
     source = call.get(0, "f")
     stored = files.written(source)
     if isinstance(stored, Record):
@@ -140,7 +140,7 @@ def _load(call: Call) -> Any:
     return value
 
 
-def _relocate(value: Any, location: Any) -> None:
+def _relocate(value: object, location: object) -> None:
     if location is None:
         return
     is_function = callable(location) and not is_unknown(location)
@@ -151,7 +151,7 @@ def _relocate(value: Any, location: Any) -> None:
         attach(tensor, facts_of(tensor).changed(device=device))
 
 
-def _from_disk(source: Any, call: Call) -> Any:
+def _from_disk(source: object, call: Call) -> object:
     path = files.resolved(source)
     if path is None:
         return ctx.unknown_because("file")
@@ -160,7 +160,7 @@ def _from_disk(source: Any, call: Call) -> Any:
     return _rebuilt(answer["value"], call) if "value" in answer else ctx.unknown_because("file")
 
 
-def _rebuilt(outline: Any, call: Call) -> Any:
+def _rebuilt(outline: object, call: Call) -> object:
     """See `torchwise.dryrun.checkpoint_files` for the outline's form."""
     if isinstance(outline, dict) and "entries" in outline:
         return OrderedDict((key, _rebuilt(each, call)) for key, each in outline["entries"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
@@ -19,6 +18,7 @@ from ...interp.events import attribute_missing
 from ...tensors import arrays, creation, devices, nested, scalars, shapes
 from ...tensors.facts import facts_of
 from ..events import collation_failed, samples_differ
+from ..standard.builtin_functions import kind_of
 from .datasets import PACKAGES
 
 SAMPLED_ITEMS = 6
@@ -26,17 +26,19 @@ SAMPLED_ITEMS = 6
 
 class Texts:
     def __init__(self) -> None:
-        self.batched_by: dict[int, Call] = {}  # by the id of a batch, which `ctx.open` keeps alive
+        self.batched_by: dict[
+            int, Call
+        ] = {}  # by the id of a batch, which `mark_incomplete` keeps alive
 
 
-def collate(samples: Sequence[Any], size: Any, call: Call) -> Any:
+def collate(samples: Sequence[object], size: int | Unknown, call: Call) -> object:
     first = samples[0]
     if isinstance(first, dict) and not ctx.is_incomplete(first):
         columns = {key: [items.item_of(each, key) for each in samples] for key in first}
         return nested.rebuilt(first, {key: collate(e, size, call) for key, e in columns.items()})
     if isinstance(first, (list, tuple)):
-        return _by_position(samples, size, call)
-    if isinstance(first, str) or getattr(first, "kind", "") == "str":
+        return _by_position(first, samples, size, call)
+    if isinstance(first, str) or kind_of(first) == "str":
         return _texts(samples, call)
     if is_unknown(first) and first.kind not in ("int", "float", "bool"):
         if first.kind == "tensor":
@@ -50,10 +52,10 @@ def collate(samples: Sequence[Any], size: Any, call: Call) -> Any:
     return _stacked(samples, size, call)
 
 
-def convert(sample: Any) -> Any:
+def convert(sample: object) -> object:
     """`default_convert`, for a loader that makes no batches: arrays become tensors."""
 
-    def as_tensor(value: Any) -> Any:
+    def as_tensor(value: object) -> object:
         if isinstance(value, arrays.Array):
             return creation.from_data(value, None, devices.default(), "as_tensor")
         return value
@@ -61,16 +63,17 @@ def convert(sample: Any) -> Any:
     return nested.mapped(sample, as_tensor, as_tensor)
 
 
-def _by_position(samples: Sequence[Any], size: Any, call: Call) -> Any:
-    first = samples[0]
-    are_alike = all(isinstance(e, (list, tuple)) and len(e) == len(first) for e in samples)
-    if ctx.is_incomplete(first) or not are_alike:
+def _by_position(
+    first: Sequence[object], samples: Sequence[object], size: int | Unknown, call: Call
+) -> object:
+    alike = [e for e in samples if isinstance(e, (list, tuple)) and len(e) == len(first)]
+    if ctx.is_incomplete(first) or len(alike) < len(samples):
         return Unknown()
-    columns = [collate(column, size, call) for column in zip(*samples)]
+    columns = [collate(column, size, call) for column in zip(*alike)]
     return type(first)(*columns) if hasattr(first, "_fields") else columns
 
 
-def _texts(samples: Sequence[Any], call: Call) -> Any:
+def _texts(samples: Sequence[object], call: Call) -> object:
     """Strings stay in the list or the tuple that they come in. Pinning makes it a list."""
     is_pinned = call.get(7, "pin_memory", False)
     if is_unknown(is_pinned):
@@ -82,7 +85,7 @@ def _texts(samples: Sequence[Any], call: Call) -> Any:
 
 
 @attribute_missing.listen
-def _texts_as_tensor(holder: Any, name: str) -> None:
+def _texts_as_tensor(holder: object, name: str) -> None:
     call = ctx.state(Texts).batched_by.get(id(holder))
     if call is None or not hasattr(torch.Tensor, name) or ctx.frame.source.installed:
         return
@@ -100,11 +103,13 @@ def _texts_as_tensor(holder: Any, name: str) -> None:
     )
 
 
-def _stacked(samples: Sequence[Any], size: Any, call: Call) -> Any:
-    first = item = samples[0]
+def _stacked(samples: Sequence[object], size: int | Unknown, call: Call) -> object:
+    first = samples[0]
     differ = samples_differ.ask(list(samples), call)
-    if not isinstance(first, torch.Tensor):
-        is_float = isinstance(first, float) or getattr(first, "kind", "") == "float"
+    if isinstance(first, torch.Tensor):
+        item = first
+    else:
+        is_float = isinstance(first, float) or kind_of(first) == "float"
         item = creation.from_data(first, torch.float64 if is_float else None, devices.default())
     if is_unknown(item):
         return item
@@ -114,25 +119,29 @@ def _stacked(samples: Sequence[Any], size: Any, call: Call) -> Any:
     made.rank_guessed, made.bounds = facts_of(item).rank_guessed, _bounds(samples)
     if isinstance(first, arrays.Array):
         made.parents = (first.facts,)
-    if all(is_unknown(each) and each.drawn_from for each in samples):
-        made.parents, made.bounds = (first.drawn_from,), first.drawn_from.bounds
+    drawn = [each.drawn_from for each in samples if is_unknown(each) and each.drawn_from]
+    if len(drawn) == len(samples):
+        made.parents, made.bounds = (drawn[0],), drawn[0].bounds
     if differ:
         made.forget_size(*range(1, batch.dim()))
     return batch
 
 
-def _bounds(samples: Sequence[Any]) -> tuple[Any, Any] | None:
-    ends: list[Any] = []
+def _bounds(samples: Sequence[object]) -> tuple[float, float] | None:
+    ends: list[float] = []
     for each in samples:
         bounds = facts_of(each).known_bounds if scalars.is_data(each) else None
-        if not bounds and not is_int(each):
+        if bounds:
+            ends += bounds
+        elif is_int(each):
+            ends.append(each)
+        else:
             return None
-        ends += bounds or [each]
     return min(ends), max(ends)
 
 
 @overlay(*spelled(PACKAGES, "default_collate"), "torch.utils.data._utils.collate.default_collate")
-def _default_collate(call: Call) -> Any:
+def _default_collate(call: Call) -> object:
     samples = iteration.collect(call.get(0, "batch"))
     size = Unknown("int", dim=BATCH) if ctx.is_incomplete(samples) else len(samples)
     return collate(samples[:SAMPLED_ITEMS], size, call)

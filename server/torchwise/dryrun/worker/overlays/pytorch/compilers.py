@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import nn
 
 from ...core.call import Call
@@ -24,7 +22,7 @@ provide("torch.jit.ScriptModule", nn.Module)
 
 
 @overlay("torch.compile", "torch.jit.script", "torch.jit.trace")
-def _compile(call: Call) -> Any:
+def _compile(call: Call) -> object:
     given = call.get(0, "model")
     if isinstance(given, nn.Module):  # the real wrapper has more attributes, and other keys
         modules.info(given).keys_guessed = True

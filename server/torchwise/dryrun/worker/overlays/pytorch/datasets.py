@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import OverlayObject, overlay, provides, spelled
@@ -20,7 +18,7 @@ PACKAGES = " ".join(
 
 @provides(*spelled(PACKAGES, "Dataset"))
 class Dataset(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         pass
 
 
@@ -31,14 +29,14 @@ class IterableDataset(Dataset):
 
 @provides(*spelled(PACKAGES, "TensorDataset"))
 class TensorDataset(Dataset):
-    def __init__(self, *tensors: Any) -> None:
-        self.tensors: Any = Unknown() if ctx.call.more_args else tensors
+    def __init__(self, *tensors: object) -> None:
+        self.tensors = Unknown() if ctx.call.more_args else tensors
         before_tensor_dataset.ask(tensors, ctx.call)
 
-    def __len__(self) -> Any:
+    def __len__(self) -> int | Unknown:
         return length_of(items.item_of(self.tensors, 0))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         if is_unknown(self.tensors):
             return Unknown()
         return tuple(items.item_of(each, index) for each in self.tensors)
@@ -46,14 +44,14 @@ class TensorDataset(Dataset):
 
 @provides(*spelled(PACKAGES, "Subset"))
 class Subset(Dataset):
-    def __init__(self, dataset: Any, indices: Any) -> None:
+    def __init__(self, dataset: object, indices: object) -> None:
         self.dataset, self.indices = dataset, indices
         self._length = length_of(indices)
 
-    def __len__(self) -> Any:
+    def __len__(self) -> int | Unknown:
         return self._length
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         if isinstance(index, list):
             keys = [Unknown("int") for _ in index]
             return items.item_of(
@@ -65,20 +63,20 @@ class Subset(Dataset):
 class RandomPart(Subset):
     """What `random_split` gives."""
 
-    def __init__(self, dataset: Any, length: Any) -> None:
+    def __init__(self, dataset: object, length: object) -> None:
         super().__init__(dataset, Unknown())
         self._length = length if is_int(length) else Unknown("int")
 
 
 @provides(*spelled(PACKAGES, "ConcatDataset"))
 class ConcatDataset(Dataset):
-    def __init__(self, datasets: Any) -> None:
+    def __init__(self, datasets: object) -> None:
         self.datasets = iteration.collect(datasets)
 
-    def __len__(self) -> Any:
+    def __len__(self) -> int | Unknown:
         return Unknown("int")
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         return items.item_of(self.datasets[0], index)
 
 
@@ -90,21 +88,22 @@ def _split(call: Call) -> list[RandomPart]:
     return ctx.mark_incomplete(parts) if ctx.is_incomplete(lengths) else parts
 
 
-def is_stream(dataset: Any) -> bool:
+def is_stream(dataset: object) -> bool:
     """A base class that is not followed may be an `IterableDataset`."""
     may_be = classes.is_opaque(type(dataset)) and attributes.overrides(dataset, "__iter__")
     return may_be or isinstance(dataset, IterableDataset)
 
 
-def batched_source(dataset: Any) -> Any:
+def batched_source(dataset: object) -> object:
     """The dataset whose `__getitems__` gives a loader all samples of a batch, if there is one."""
     if attributes.overrides(dataset, "__getitems__"):
         return dataset
-    delegates = isinstance(dataset, Subset) and not attributes.overrides(dataset, "__getitem__")
-    return batched_source(dataset.dataset) if delegates else None
+    if isinstance(dataset, Subset) and not attributes.overrides(dataset, "__getitem__"):
+        return batched_source(dataset.dataset)
+    return None
 
 
-def is_selection(dataset: Any) -> bool:
+def is_selection(dataset: object) -> bool:
     """Whether it may hold only some classes. Indices picked by label have no known count."""
     if not isinstance(dataset, Subset):
         return False
@@ -112,7 +111,8 @@ def is_selection(dataset: Any) -> bool:
     return is_picked or is_selection(dataset.dataset)
 
 
-def is_uniform(dataset: Any) -> bool:
+def is_uniform(dataset: object) -> bool:
     """Whether its items are rows of tensors, so that one of them tells the shape of all."""
-    dataset = dataset.dataset if type(dataset) in (Subset, RandomPart) else dataset
+    if type(dataset) is Subset or type(dataset) is RandomPart:
+        dataset = dataset.dataset
     return type(dataset) is TensorDataset or scalars.is_data(dataset)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 from ...core.context import ctx
 from ...core.dims import BATCH
@@ -22,7 +21,7 @@ from .datasets import PACKAGES
 MAX_PARTS = 12
 
 
-def _first_items(stream: Any, count: int) -> list[Any]:
+def _first_items(stream: object, count: int) -> list[object]:
     found = itertools.islice(iteration.iterate(stream), count)
     return list(itertools.takewhile(lambda e: type(e) not in (Elided, ExtraItem), found)) or [
         Unknown()
@@ -31,7 +30,7 @@ def _first_items(stream: Any, count: int) -> list[Any]:
 
 @provides(*spelled(PACKAGES, "DataLoader"))
 class DataLoader(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         call = self._call = ctx.call
         self.dataset = call.get(0, "dataset")
         self.batch_size = call.get(1, "batch_size", 1)
@@ -45,7 +44,7 @@ class DataLoader(OverlayObject):
         self._is_hidden = call.more_kwargs
         loader_built.emit(self, call)
 
-    def _count(self) -> Any:
+    def _count(self) -> int | Unknown:
         """The number of items in an epoch."""
         if self.batch_sampler is not None or datasets.is_stream(self.dataset):
             return Unknown("int")
@@ -54,13 +53,13 @@ class DataLoader(OverlayObject):
         is_counted = self.sampler is None and may_count_dataset.ask(self)
         return length_of(self.dataset) if is_counted else Unknown("int")
 
-    def __len__(self) -> Any:
+    def __len__(self) -> int | Unknown:
         count, size = self._count(), self.batch_size
         if not (is_int(count) and is_int(size) and size > 0) or is_unknown(self.drop_last):
             return Unknown("int")
         return count // size if self.drop_last else -(-count // size)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         loader_started.emit(self, self._call)
         count, size = self._count(), self.batch_size
         if not is_int(size) or size < 1 or self._is_hidden:
@@ -83,7 +82,7 @@ class DataLoader(OverlayObject):
     def _may_select(self) -> bool:
         return any(map(samplers.may_select, (self.sampler, self.batch_sampler)))
 
-    def _keys(self, start: int, wanted: int, count: Any) -> list[Any]:
+    def _keys(self, start: int, wanted: int, count: int | Unknown) -> list[object]:
         """What the dataset is indexed with."""
         if is_int(count):
             return list(range(start, min(start + wanted, count))) or [Unknown("int")]
@@ -94,7 +93,7 @@ class DataLoader(OverlayObject):
         is_index = is_unknown(key) and self.batch_size is not None
         return [Unknown("int") if is_index else key]
 
-    def _batch(self, start: int, size: Any, count: Any) -> Any:
+    def _batch(self, start: int, size: int | Unknown | None, count: int | Unknown) -> object:
         loops.note_training()
         if is_unknown(self.dataset) or not may_index_dataset.ask(self):
             return Unknown(like=self.dataset)
@@ -104,7 +103,7 @@ class DataLoader(OverlayObject):
                 facts_of(tensor).bounds = None
         return batch
 
-    def _fetched(self, start: int, size: Any, count: Any) -> Any:
+    def _fetched(self, start: int, size: int | Unknown | None, count: int | Unknown) -> object:
         """See `torch.utils.data._utils.fetch`."""
         dataset = self.dataset
         wanted = min(size, collation.SAMPLED_ITEMS) if is_int(size) else 1
@@ -124,13 +123,13 @@ class DataLoader(OverlayObject):
             return self._collated([shapes.common(options)], size)
         return self._collated([items.item_of(dataset, key) for key in keys], size)
 
-    def _collated(self, samples: list[Any], size: Any) -> Any:
-        if self.collate_fn is None and size is None:
+    def _collated(self, samples: list[object], size: int | Unknown | None) -> object:
+        if size is None and self.collate_fn is None:
             return collation.convert(samples[0])
-        if self.collate_fn is None:
-            return collation.collate(samples, size, self._call)
         if size is None:
             return calls.invoke(self.collate_fn, samples[0])
+        if self.collate_fn is None:
+            return collation.collate(samples, size, self._call)
         if not is_int(size) or size > samplers.MAX_LISTED_ITEMS:
             return calls.invoke(self.collate_fn, ctx.mark_incomplete(samples))
         if size > len(samples) > 1:  # the samples left out may be longer than those we have

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import torch
 
@@ -68,7 +67,7 @@ def _set_default(call: Call) -> None:
 
 
 @constructs(torch.device)
-def _device(call: Call) -> Any:
+def _device(call: Call) -> torch.device | Unknown:
     given, index = call.get(0, "type", call.get(None, "device")), call.get(1, "index")
     is_numbered = index is not None and isinstance(given, str) and given == "cuda"
     kind = devices.gpu(index) if is_numbered else devices.label(given)
@@ -81,7 +80,7 @@ def _device(call: Call) -> Any:
 
 
 @method(torch.device, "__enter__ __exit__")
-def _device_block(call: Call) -> Any:
+def _device_block(call: Call) -> object:
     chosen, device = ctx.state(devices.Devices).chosen, call.get(0, default=Unknown())
     if call.name == "__exit__":
         del chosen[-1:]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import torch
 from torch import nn, optim
@@ -39,13 +38,13 @@ AMP = "torch torch.amp torch.cuda.amp torch.cpu.amp torch.cuda.amp.grad_scaler"
 
 
 class Record:
-    def __init__(self, optimizer: Any, call: Call, is_whole: bool) -> None:
+    def __init__(self, optimizer: optim.Optimizer, call: Call, is_whole: bool) -> None:
         self.optimizer = optimizer
         self.call = call
         self.is_whole = is_whole  # we know all the parameters that it was given
 
     @property
-    def parameters(self) -> list[Any]:
+    def parameters(self) -> list[torch.Tensor]:
         return [each for group in self.optimizer.param_groups for each in group["params"]]
 
 
@@ -59,11 +58,11 @@ def updates() -> int:
     return ctx.state(Optimizers).updates
 
 
-def record_of(optimizer: Any) -> Record | None:
+def record_of(optimizer: object) -> Record | None:
     return ctx.state(Optimizers).known.get(id(optimizer))
 
 
-def _groups(given: Any, call: Call) -> tuple[list[dict[str, Any]], bool]:
+def _groups(given: object, call: Call) -> tuple[list[dict[str, object]], bool]:
     found = iteration.collect(given)
     is_whole = not ctx.is_incomplete(found) and first_unknown(found, 1) is None
     groups = [each for each in found if isinstance(each, dict)] or [{"params": found}]
@@ -81,13 +80,13 @@ def _groups(given: Any, call: Call) -> tuple[list[dict[str, Any]], bool]:
     return result, is_whole
 
 
-def _known_only(settings: dict[str, Any]) -> dict[str, Any]:
+def _known_only(settings: dict[str, object]) -> dict[str, object]:
     hardware = ("fused", "foreach", "capturable", "params")
     return {k: v for k, v in settings.items() if first_unknown(v) is None and k not in hardware}
 
 
 @method(optim.Optimizer, "__init__")
-def _build_optimizer(full: Call) -> Any:
+def _build_optimizer(full: Call) -> Unknown | None:
     optimizer, call = full.args[0], full.without_receiver()
     given = call.get(0, "params")
     if not may_list_parameters.ask(given, call):
@@ -128,7 +127,7 @@ def _add_group(call: Call) -> None:
 
 
 @method(optim.Optimizer, "step")
-def _step(call: Call) -> Any:
+def _step(call: Call) -> object:
     closure = call.get(1, "closure")
     call_not_made.ask(call.bound, call.without_receiver())
     with torch.enable_grad():
@@ -137,7 +136,7 @@ def _step(call: Call) -> Any:
     return loss
 
 
-def step(optimizer: Any, call: Call, scaler: Any) -> None:
+def step(optimizer: object, call: Call, scaler: GradScaler | None) -> None:
     loops.note_training()
     ctx.state(Optimizers).updates += 1
     record = record_of(optimizer)
@@ -167,7 +166,7 @@ def _zero_grad(call: Call) -> None:
 @method(optim.Optimizer, "state_dict load_state_dict")
 @method(LRScheduler, "state_dict load_state_dict get_last_lr get_lr")
 @method(ReduceLROnPlateau, "state_dict load_state_dict get_last_lr")
-def _state(call: Call) -> Any:
+def _state(call: Call) -> Unknown:
     return Unknown()
 
 
@@ -194,7 +193,7 @@ def _schedule(call: Call) -> None:
 
 
 @overlay(*spelled("torch.nn.utils torch.nn.utils.clip_grad", CLIPPERS))
-def _clip(call: Call) -> Any:
+def _clip(call: Call) -> torch.Tensor:
     given = call.get(0, "parameters")
     parameters = tensors_in(given if isinstance(given, torch.Tensor) else iteration.collect(given))
     gradients_clipped.emit(parameters, call)
@@ -203,14 +202,14 @@ def _clip(call: Call) -> Any:
 
 @provides(*spelled(AMP, "GradScaler"))
 class GradScaler(OverlayObject):
-    def __init__(self, *args: Any, enabled: Any = True, **kwargs: Any) -> None:
+    def __init__(self, *args: object, enabled: object = True, **kwargs: object) -> None:
         self._enabled = enabled
         self._call = ctx.call
 
-    def is_enabled(self) -> Any:
+    def is_enabled(self) -> object:
         return self._enabled
 
-    def scale(self, loss: Any) -> Any:
+    def scale(self, loss: object) -> object:
         if not isinstance(loss, torch.Tensor):
             return loss
         ctx.call.sites.setdefault(0, ctx.call.site)
@@ -218,14 +217,14 @@ class GradScaler(OverlayObject):
         loss_scaled.emit(self, scaled)
         return scaled
 
-    def unscale_(self, optimizer: Any) -> None:
+    def unscale_(self, optimizer: object) -> None:
         gradients_unscaled.emit(self, record_of(optimizer), ctx.call)
 
-    def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+    def step(self, optimizer: object, *args: object, **kwargs: object) -> None:
         if attributes.overrides(optimizer, "step") or is_unknown(optimizer):
             attributes.call_method(optimizer, "step")
         else:
             step(optimizer, ctx.call, self)
 
-    def update(self, *args: Any) -> None:
+    def update(self, *args: object) -> None:
         scaler_updated.emit(self, ctx.call)

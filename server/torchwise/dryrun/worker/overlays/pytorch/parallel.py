@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import torch
 from torch import nn
@@ -13,8 +12,8 @@ from ...core.call import Call
 from ...core.context import ctx
 from ...core.dims import Dim
 from ...core.registry import OverlayObject, answers, method, overlay, provides, spelled
-from ...core.values import Unknown, is_int, is_unknown, resolve
-from ...interp import calls
+from ...core.values import Unknown, is_int, resolve
+from ...interp import calls, iteration
 from ...tensors import modules, nested, shapes
 from ...tensors.facts import facts_of, tensors_in
 from ..events import collective_called, processes_spawned
@@ -35,15 +34,17 @@ class World:
 
 @method(nn.DataParallel, "__init__")
 @method(DistributedDataParallel, "__init__")
-def _wrap(call: Call) -> Any:
-    wrapper, module, ids = call.args[0], call.get(1, "module"), call.get(2, "device_ids")
+def _wrap(call: Call) -> Unknown | None:
+    wrapper: nn.Module = call.args[0]
+    module, ids = call.get(1, "module"), call.get(2, "device_ids")
     if not isinstance(module, nn.Module):
         return Unknown(like=module)
     nn.Module.__init__(wrapper)
     wrapper.module = module
-    is_listed = isinstance(ids, (list, tuple, range)) and not ctx.is_incomplete(ids)
-    wrapper.device_ids = list(ids) if is_listed else list(range(machine.GPUS))
-    wrapper._splits_batch = is_listed and len(ids) > 1
+    if isinstance(ids, (list, tuple, range)) and not ctx.is_incomplete(ids):
+        wrapper.device_ids, wrapper._splits_batch = list(ids), len(ids) > 1
+    else:
+        wrapper.device_ids, wrapper._splits_batch = list(range(machine.GPUS)), False
     dim = call.get(4, "dim", 0)
     wrapper.dim = dim if is_int(dim) else 0
     modules.info(wrapper).created = call
@@ -52,9 +53,10 @@ def _wrap(call: Call) -> Any:
 
 @method(nn.DataParallel, "forward")
 @method(DistributedDataParallel, "forward")
-def _forward(full: Call) -> Any:
+def _forward(full: Call) -> object:
     """Both put the inputs on the model's GPU."""
-    wrapper, call = full.args[0], full.without_receiver()
+    wrapper: nn.Module = full.args[0]
+    call = full.without_receiver()
     if isinstance(wrapper, nn.DataParallel):
         modules.move(wrapper.module, None, "cuda", modules.info(wrapper).created or call)
     weight = next(wrapper.module.parameters(), None)
@@ -65,17 +67,17 @@ def _forward(full: Call) -> Any:
     return _replicated(wrapper, call) if is_replicated else calls.perform(call)
 
 
-def _replicated(wrapper: Any, call: Call) -> Any:
+def _replicated(wrapper: nn.DataParallel, call: Call) -> object:
     """The batch stays whole, as on a single GPU, unless the program names several."""
     dim = wrapper.dim
 
-    def of_any_size(tensor: Any) -> Any:
+    def of_any_size(tensor: torch.Tensor) -> torch.Tensor:
         copy = shapes.like(tensor)
         if dim < copy.dim():
             facts_of(copy).forget_size(dim)
         return copy
 
-    def gathered(tensor: Any) -> Any:
+    def gathered(tensor: torch.Tensor) -> torch.Tensor:
         """Each replica's results are joined, whether or not they have a batch dimension."""
         if not tensor.dim():
             return shapes.forget_rank(shapes.with_shape(tensor, [machine.any_count()]))
@@ -90,22 +92,22 @@ def _replicated(wrapper: Any, call: Call) -> Any:
 
 
 @method(DistributedDataParallel, "train")
-def _train(call: Call) -> Any:
+def _train(call: Call) -> object:
     return modules.set_mode(call)
 
 
 @method(DistributedDataParallel, "no_sync join register_comm_hook _set_static_graph")
-def _no_sync(call: Call) -> Any:
+def _no_sync(call: Call) -> object:
     return contextlib.nullcontext()
 
 
 @method(nn.SyncBatchNorm, "convert_sync_batchnorm")
-def _convert(call: Call) -> Any:
+def _convert(call: Call) -> object:
     return call.get(1, "module")
 
 
 @method(nn.SyncBatchNorm, "forward")
-def _synchronised(full: Call) -> Any:
+def _synchronised(full: Call) -> object:
     given = full.get(1)
     is_tensor = isinstance(given, torch.Tensor)
     return calls.invoke(torch.clone, given) if is_tensor else Unknown("tensor")
@@ -124,11 +126,12 @@ def _start(call: Call) -> None:
 
 
 @overlay(*spelled("torch.distributed", COLLECTIVES))
-def _collective(call: Call) -> Any:
+def _collective(call: Call) -> Unknown:
     for tensor in tensors_in(call.args):
         facts_of(tensor).value = facts_of(tensor).bounds = None
-    if "object" in call.name and isinstance(call.get(0), list):
-        call.args[0][:] = [Unknown() for _ in call.args[0]]
+    received = call.get(0, "object_list")
+    if "object" in call.name and isinstance(received, list):
+        received[:] = [Unknown() for _ in received]
     collective_called.emit(call)
     return Unknown()
 
@@ -150,9 +153,9 @@ def _context(call: Call) -> Unknown:
 @overlay("torch.multiprocessing.spawn")
 def _spawn(call: Call) -> None:
     processes_spawned.emit(call)
-    given = calls.invoke(list, call.get(1, "args", ()))
+    given = iteration.collect(call.get(1, "args", ()))
     inner = Call(call.get(0, "fn"), [ctx.state(World).rank], {})
-    inner.more_args = is_unknown(given) or ctx.is_incomplete(given)
+    inner.more_args = ctx.is_incomplete(given)
     inner.args += [] if inner.more_args else given
     calls.perform(inner)
 
@@ -160,7 +163,12 @@ def _spawn(call: Call) -> None:
 @provides(*spelled(PROCESSES, "Process"))
 class Process(OverlayObject):
     def __init__(
-        self, group: Any = None, target: Any = None, args: Any = (), kwargs: Any = None, **_: Any
+        self,
+        group: object = None,
+        target: object = None,
+        args: object = (),
+        kwargs: object = None,
+        **_: object,
     ) -> None:
         self._call = Call(target, list(args) if isinstance(args, (list, tuple)) else [], {})
         self._call.more_args = not isinstance(args, (list, tuple)) or kwargs is not None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ...core.context import ctx
 from ...core.registry import OverlayObject, provides, spelled
@@ -18,12 +17,12 @@ MAX_LISTED_ITEMS = 512  # of a batch, that are handed over one by one
 
 @provides(*spelled(PACKAGES, "Sampler"))
 class Sampler(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         self._call = ctx.call
 
 
 class _OfIndices(Sampler):
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.unknown_items(lambda _: Unknown("int"))
 
 
@@ -34,7 +33,7 @@ class WholeSampler(_OfIndices):
 
 @provides(*spelled(PACKAGES, "SubsetRandomSampler"))
 class SubsetRandomSampler(Sampler):
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.unknown_items(lambda _: any_key(self._call.get(0, "indices")))
 
 
@@ -45,27 +44,27 @@ class WeightedRandomSampler(_OfIndices):
 
 @provides(*spelled(PACKAGES, "DistributedSampler"))
 class DistributedSampler(_OfIndices):
-    def set_epoch(self, epoch: Any) -> None:
+    def set_epoch(self, epoch: object) -> None:
         epoch_set.emit(self)
 
 
 @provides(*spelled(PACKAGES, "BatchSampler"))
 class BatchSampler(Sampler):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
         self.sampler, self.batch_size = ctx.call.get(0, "sampler"), ctx.call.get(1, "batch_size")
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.unknown_items(lambda _: repeated(any_key(self.sampler), self.batch_size))
 
 
-def repeated(item: Any, size: Any) -> list[Any]:
+def repeated(item: object, size: object) -> list[object]:
     return (
         [item] * size if is_int(size) and size <= MAX_LISTED_ITEMS else ctx.mark_incomplete([item])
     )
 
 
-def any_key(sampler: Any) -> Any:
+def any_key(sampler: object) -> object:
     """Like the first that it yields. It need not be an index: a list, a pair or a name will do."""
     first = next(iteration.iterate(sampler), Elided())
     if type(first) is Elided:
@@ -73,16 +72,16 @@ def any_key(sampler: Any) -> Any:
     return first if type(sampler) is BatchSampler else _like(first)
 
 
-def _like(key: Any) -> Any:
-    if type(key) in (list, tuple):
-        keys = type(key)(map(_like, key))
-        return (
-            ctx.mark_incomplete(keys) if ctx.is_incomplete(key) or isinstance(key, list) else keys
-        )
+def _like(key: object) -> object:
+    if type(key) is list:
+        return ctx.mark_incomplete([_like(each) for each in key])
+    if type(key) is tuple:
+        keys = tuple(map(_like, key))
+        return ctx.mark_incomplete(keys) if ctx.is_incomplete(key) else keys
     return Unknown("int") if is_int(key) else key
 
 
-def may_select(sampler: Any) -> bool:
+def may_select(sampler: object) -> bool:
     """Whether it may draw only some classes. Indices picked by label have no known count."""
     if type(sampler) is SubsetRandomSampler:
         return not is_int(length_of(sampler._call.get(0, "indices")))

@@ -23,37 +23,37 @@ overlay(*spelled("torch.amp torch.cuda.amp", "custom_bwd"))(decorators.unchanged
 
 
 @overlay(*spelled("torch.autograd", "set_detect_anomaly detect_anomaly"))
-def _detect_anomaly(call: Call) -> Any:
+def _detect_anomaly(call: Call) -> object:
     return contextlib.nullcontext()
 
 
 class Switch(OverlayObject):
     """A subclass says in `_swap` how to set a value, and returns the one that it replaces."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self._value = value
         self._site = ctx.here()
-        self._before: list[Any] = []
+        self._before: list[object] = []
 
-    def _swap(self, value: Any) -> Any:
+    def _swap(self, value: object) -> object:
         raise NotImplementedError
 
     def __enter__(self) -> None:
         self._before.append(self._swap(self._value))
 
-    def __exit__(self, *_: Any) -> None:
+    def __exit__(self, *_: object) -> None:
         self._swap(self._before.pop())
 
-    def __call__(self, function: Any) -> Any:
+    def __call__(self, function: object) -> calls.Wrapper:
         return calls.Wrapper(function, self._around)
 
-    def _around(self, call: Call) -> Any:
+    def _around(self, call: Call) -> object:
         with self:
             return calls.perform(call)
 
 
 class GradMode(Switch):
-    def _swap(self, value: Any) -> Any:
+    def _swap(self, value: object) -> object:
         before = torch.is_grad_enabled(), ctx.state(Autograd).grad_switch
         enabled, ctx.state(Autograd).grad_switch = (
             value if isinstance(value, tuple) else (value, self._site)
@@ -61,12 +61,13 @@ class GradMode(Switch):
         torch._C._set_grad_enabled(enabled)
         return before
 
-    def _around(self, call: Call) -> Any:
+    def _around(self, call: Call) -> object:
         result = super()._around(call)
-        is_generator = isinstance(result, Lazy) and result.is_generator
-        return Lazy(None, self._each_step(result)) if is_generator else result
+        if isinstance(result, Lazy) and result.is_generator:
+            return Lazy(None, self._each_step(result))
+        return result
 
-    def _each_step(self, generator: Lazy) -> Iterator[Any]:
+    def _each_step(self, generator: Lazy) -> Iterator[object]:
         while True:
             with self:
                 item = next(generator, MISSING)
@@ -76,7 +77,7 @@ class GradMode(Switch):
 
 
 class _InferenceMode(GradMode):
-    def _swap(self, value: Any) -> Any:
+    def _swap(self, value: object) -> object:
         ctx.state(Autograd).is_inference = value is False
         return super()._swap(value)
 
@@ -84,7 +85,7 @@ class _InferenceMode(GradMode):
 class _SetGradEnabled(GradMode):
     """It takes effect at once, also without a `with`."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         super().__init__(value)
         self._before.append(self._swap(value))
 
@@ -92,13 +93,13 @@ class _SetGradEnabled(GradMode):
         if not self._before:
             super().__enter__()
 
-    def __call__(self, function: Any) -> Any:
+    def __call__(self, function: object) -> calls.Wrapper:
         self.__exit__()
         return GradMode(self._value)(function)
 
 
 @overlay(*spelled("torch torch.autograd", "no_grad enable_grad inference_mode set_grad_enabled"))
-def _grad_mode(call: Call) -> Any:
+def _grad_mode(call: Call) -> object:
     given = call.get(0, "mode", True)
     is_decorator = callable(given) and not is_unknown(given)
     mode = True if is_decorator else calls.invoke(bool, given)
@@ -112,7 +113,7 @@ def _grad_mode(call: Call) -> Any:
 
 
 class Autocast(Switch):
-    def _swap(self, value: Any) -> Any:
+    def _swap(self, value: Any) -> object:
         state = ctx.state(graph.Graph)
         before, state.autocast = state.autocast, value
         return before
@@ -123,7 +124,7 @@ def possible_autocast() -> Autocast:
     return Autocast("maybe")
 
 
-def _autocast(device_type: Any, enabled: Any) -> Autocast:
+def _autocast(device_type: object, enabled: object) -> Autocast:
     """Only on a GPU does it also forbid an operation, so there alone it is surely on."""
     enabled = calls.invoke(bool, enabled)
     if enabled is False:
@@ -140,20 +141,20 @@ overlay("torch.cpu.amp.autocast")(lambda call: _autocast("cpu", call.get(0, "ena
 
 
 @overlay(*spelled("torch.amp torch.cuda.amp", "custom_fwd"))
-def _custom_forward(call: Call) -> Any:
+def _custom_forward(call: Call) -> object:
     """With `cast_inputs`, the function gets its inputs in that dtype, and autocast is off."""
     dtype = call.get(None, "cast_inputs")
     if dtype is None:
         return decorators.unchanged(call)
 
-    def cast(tensor: Any) -> Any:
+    def cast(tensor: torch.Tensor) -> object:
         if not tensor.is_floating_point() or tensor.dtype is torch.float64:
             return tensor
         is_sure = ctx.state(graph.Graph).autocast is True
         casting = Call(None, [tensor], {}, name="to")
         return conversion.convert(casting, tensor, dtype if is_sure else Unknown(), MISSING)
 
-    def around(inner: Call) -> Any:
+    def around(inner: Call) -> object:
         if ctx.state(graph.Graph).autocast:
             inner.args, inner.kwargs = nested.mapped((inner.args, inner.kwargs), cast, resolve)
         return Autocast(False)._around(inner)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import nn
 
@@ -23,14 +21,14 @@ INITIALISERS = words(
 overlay("torch.nn.init.calculate_gain")(lambda call: Unknown("float"))
 
 
-def _initialise(call: Call) -> Any:
+def _initialise(call: Call) -> object:
     tensor = call.get(0, "tensor")
     if isinstance(tensor, torch.Tensor):
         facts_of(tensor).value = facts_of(tensor).bounds = None
     return tensor
 
 
-def _keep(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+def _keep(tensor: torch.Tensor, *args: object, **kwargs: object) -> torch.Tensor:
     return tensor
 
 
@@ -41,7 +39,7 @@ for _name in INITIALISERS:
 
 @overlay(*spelled("torch.nn.utils torch.nn.utils.parametrizations", "weight_norm spectral_norm"))
 @overlay("torch.nn.utils.remove_weight_norm")
-def _reparametrise(call: Call) -> Any:
+def _reparametrise(call: Call) -> object:
     layer = call.get(0, "module")
     if isinstance(layer, nn.Module):
         modules.info(layer).keys_guessed = True

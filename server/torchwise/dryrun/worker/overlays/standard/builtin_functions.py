@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.dims import Dim
@@ -27,7 +25,7 @@ constructs(bytes)(lambda call: Unknown())
 
 
 @overlay("builtins.len")
-def _length(call: Call) -> Any:
+def _length(call: Call) -> object:
     value = call.get(0)
     if is_unknown(value):
         return value.part("len", "int")
@@ -45,12 +43,18 @@ def _length(call: Call) -> Any:
     return traced_int(count, call.site) if is_int(count) else count
 
 
-def length_of(value: Any) -> Any:
-    return calls.invoke(calls.builtin("len"), value)
+def length_of(value: object) -> int | Unknown:
+    length = calls.invoke(calls.builtin("len"), value)
+    return length if isinstance(length, (int, Unknown)) else Unknown("int")
+
+
+def kind_of(value: object) -> str | None:
+    """Of an unknown. The program's own objects may have an attribute of that name too."""
+    return value.kind if is_unknown(value) else None
 
 
 @constructs(str)
-def _str(call: Call) -> Any:
+def _str(call: Call) -> object:
     value = call.get(0, default="")
     if is_unknown(value):
         return value if value.kind == "str" else value.part("str", "str")
@@ -58,7 +62,7 @@ def _str(call: Call) -> Any:
 
 
 @overlay("builtins.getattr")
-def _getattr(call: Call) -> Any:
+def _getattr(call: Call) -> object:
     holder, name = call.get(0), call.get(1)
     if not isinstance(name, str):
         return Unknown(like=name)
@@ -69,7 +73,7 @@ def _getattr(call: Call) -> Any:
 
 
 @overlay("builtins.hasattr")
-def _hasattr(call: Call) -> Any:
+def _hasattr(call: Call) -> object:
     holder, name = call.get(0), call.get(1)
     if not isinstance(name, str):
         return Unknown("bool")
@@ -91,10 +95,10 @@ def _setattr(call: Call) -> None:
 
 @overlay("builtins.delattr")
 def _delattr(call: Call) -> None:
-    if isinstance(call.get(1), str):
-        attributes.delete(call.get(0), call.get(1))
+    if isinstance(name := call.get(1), str):
+        attributes.delete(call.get(0), name)
 
 
 @overlay("builtins.vars")
-def _vars(call: Call) -> Any:
+def _vars(call: Call) -> object:
     return attributes.get(call.get(0), "__dict__") if call.args else Unknown()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import abc
+import collections.abc
 import enum
 import numbers
-from typing import Any
 
 import torch
 
@@ -20,13 +20,13 @@ SAMPLE_OF_KIND = {"int": 0, "float": 0.0, "str": "", "bool": True, "shape": ()}
 PLAIN = (int, float, str, list, tuple, dict, type(None))
 
 
-def _kinds(value: Any) -> list[Any]:
+def _kinds(value: object) -> list[object]:
     """The classes in a tuple or a union."""
     parts = value if isinstance(value, tuple) else getattr(value, "__args__", None)
     return [kind for part in parts for kind in _kinds(part)] if type(parts) is tuple else [value]
 
 
-def _unknown_is_instance(value: Unknown, kind: Any) -> Any:
+def _unknown_is_instance(value: Unknown, kind: object) -> object:
     if isinstance(kind, type) and value.kind in SAMPLE_OF_KIND:
         return isinstance(SAMPLE_OF_KIND[value.kind], kind)
     if isinstance(kind, type) and value.kind == "tensor" and kind is not arrays.Array:
@@ -35,11 +35,11 @@ def _unknown_is_instance(value: Unknown, kind: Any) -> Any:
     return value.part(("instance", id(kind)), "bool", likely=likely)
 
 
-def _is_instance(value: Any, kind: Any) -> Any:
+def _is_instance(value: object, kind: object) -> object:
     if is_unknown(value):
         return _unknown_is_instance(value, kind)
     if not isinstance(kind, type):  # a class of a library that is not followed
-        is_abstract = getattr(kind, "name", "").startswith("typing")
+        is_abstract = is_unknown(kind) and kind.name.startswith("typing")
         may_be = is_abstract or not isinstance(value, PLAIN)
         if isinstance(value, torch.Tensor):
             ctx.mark_escaped(value)  # on one side of the test it is something else
@@ -50,37 +50,38 @@ def _is_instance(value: Any, kind: Any) -> Any:
         return Unknown("bool")
     if isinstance(value, arrays.Array) and not value.shape:
         return issubclass(kind, numbers.Number) and Unknown("bool")
-    if isinstance(value, functions.Function) and kind.__name__ == "Callable":
+    if isinstance(value, functions.Function) and kind is collections.abc.Callable:
         return True
     return isinstance(value, kind) or (kind is torch.Size and isinstance(value, shapes.Shape))
 
 
 @overlay("builtins.isinstance")
-def _isinstance(call: Call) -> Any:
+def _isinstance(call: Call) -> object:
     outcomes = [_is_instance(call.get(0), kind) for kind in _kinds(call.get(1))]
     return any(each is True for each in outcomes) or next(filter(is_unknown, outcomes), False)
 
 
 @overlay("torch.is_tensor")
-def _is_tensor(call: Call) -> Any:
+def _is_tensor(call: Call) -> object:
     return _is_instance(call.get(0), torch.Tensor)
 
 
 @overlay("builtins.issubclass")
-def _issubclass(call: Call) -> Any:
-    kinds = [call.get(0), *_kinds(call.get(1))]
-    if not all(isinstance(each, type) for each in kinds):
+def _issubclass(call: Call) -> bool | Unknown:
+    given = [call.get(0), *_kinds(call.get(1))]
+    kinds = [each for each in given if isinstance(each, type)]
+    if len(kinds) < len(given):
         return Unknown("bool")
     return issubclass(kinds[0], tuple(kinds[1:]))
 
 
 @overlay("builtins.callable")
-def _callable(call: Call) -> Any:
+def _callable(call: Call) -> bool | Unknown:
     return Unknown("bool") if is_unknown(call.get(0)) else callable(call.get(0))
 
 
 @overlay(*spelled("inspect", "isfunction ismethod isroutine isbuiltin isgeneratorfunction isclass"))
-def _inspect(call: Call) -> Any:
+def _inspect(call: Call) -> bool | Unknown:
     value = call.get(0, "object")
     if isinstance(value, (type, torch.nn.Module)) or not (callable(value) or is_unknown(value)):
         return isinstance(value, type) and call.name == "isclass"
@@ -90,7 +91,7 @@ def _inspect(call: Call) -> Any:
 
 
 @constructs(type)
-def _type(call: Call) -> Any:
+def _type(call: Call) -> object:
     value = call.get(0)
     ours = (functions.Function, calls.Wrapper, calls.Method, Overlay, imports.Module, Unknown, type)
     if len(call.args) != 1 or isinstance(value, ours):
@@ -102,7 +103,7 @@ constructs(abc.ABCMeta, enum.EnumMeta)(lambda call: Unknown())  # as for `type` 
 
 
 @constructs(super)
-def _super(call: Call) -> Any:
+def _super(call: Call) -> object:
     frame = ctx.frame
     owner = call.get(0, default=frame.function and frame.function.owner)
     try:

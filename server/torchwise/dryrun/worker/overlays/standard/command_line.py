@@ -8,14 +8,16 @@ from typing import Any, NoReturn
 
 from ...core.context import ctx
 from ...core.registry import OverlayObject, provide, provides
-from ...core.values import Deferred, Unknown, first_unknown, traced_int
-from ...interp import attributes, branches, calls
+from ...core.values import Deferred, Unknown, first_unknown, is_unknown, traced_int
+from ...interp import attributes, branches, calls, iteration
 
 MAX_CHOICES = 12
 ACTIONS = ("store", "store_true", "store_false", "store_const", "append", "count", "extend")
 
+Option = tuple[tuple[str, ...], dict[str, object]]  # the arguments of `add_argument`
 
-def _argv() -> list[Any]:
+
+def _argv() -> list[str] | list[Unknown]:
     given = [ctx.request.entry, *ctx.request.args]
     return given if ctx.request.args else ctx.mark_incomplete([Unknown("str")])
 
@@ -40,41 +42,47 @@ class _Quiet(argparse.ArgumentParser):
 class Parser(OverlayObject):
     """Real argparse splits the words; defaults and conversions stay the program's own values."""
 
-    def __init__(self, *args: Any, parents: Any = (), **kwargs: Any) -> None:
-        self._options: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
-        self._defaults: dict[str, Any] = {}
+    def __init__(self, *args: object, parents: object = (), **kwargs: object) -> None:
+        self._options: list[Option] = []
+        self._defaults: dict[str, object] = {}
         self._commands: dict[str, Parser] = {}
-        self._command_name: Any = None
-        self._is_open = False
-        for parent in parents:
-            self._options += parent._options
-            self._defaults.update(parent._defaults)
+        self._command_name: str | None = None
+        inherited = iteration.collect(parents)
+        self._is_open = ctx.is_incomplete(inherited)
+        for parent in inherited:
+            if isinstance(parent, Parser):
+                self._options += parent._options
+                self._defaults.update(parent._defaults)
+            if not isinstance(parent, Parser) or parent._is_open or ctx.has_escaped(parent):
+                self._is_open = True
 
-    def add_argument(self, *names: Any, **options: Any) -> None:
-        if first_unknown(names) is not None or ctx.call.more_args or ctx.call.more_kwargs:
+    def add_argument(self, *names: object, **options: object) -> None:
+        known = tuple(each for each in names if isinstance(each, str))
+        if len(known) < len(names) or ctx.call.hides_arguments:
             self._is_open = True
         else:
-            self._options.append((names, options))
+            self._options.append((known, options))
 
-    def add_argument_group(self, *args: Any, **kwargs: Any) -> Parser:
+    def add_argument_group(self, *args: object, **kwargs: object) -> Parser:
         return self
 
     add_mutually_exclusive_group = add_argument_group
 
-    def add_subparsers(self, dest: Any = None, **kwargs: Any) -> Parser:
-        self._command_name = dest
+    def add_subparsers(self, dest: object = None, **kwargs: object) -> Parser:
+        self._command_name = dest if isinstance(dest, str) else None
+        self._is_open |= is_unknown(dest)
         return self
 
-    def add_parser(self, name: str, **kwargs: Any) -> Parser:
+    def add_parser(self, name: str, **kwargs: object) -> Parser:
         self._commands[name] = Parser(**kwargs)
         return self._commands[name]
 
-    def set_defaults(self, **defaults: Any) -> None:
+    def set_defaults(self, **defaults: object) -> None:
         self._defaults.update(defaults)
         if ctx.call.more_kwargs:
             ctx.mark_escaped(self)
 
-    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+    def parse_args(self, args: object = None, namespace: object = None) -> object:
         if ctx.has_escaped(self):
             return ctx.unknown_because("argument", name="parse_args")
         words = list(ctx.request.args) if args is None else args
@@ -89,12 +97,14 @@ class Parser(OverlayObject):
         self._fill(vars(result), list(words))
         return result
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+    def parse_known_args(
+        self, args: object = None, namespace: object = None
+    ) -> tuple[object, list[str]]:
         return self.parse_args(args, namespace), []
 
-    def _fill(self, values: dict[str, Any], words: list[str]) -> None:
+    def _fill(self, values: dict[str, object], words: list[str]) -> None:
         real = _Quiet(add_help=False, conflict_handler="resolve")
-        known: dict[str, Any] = {}
+        known: dict[str, Option] = {}
         for names, options in self._options:
             try:
                 action = real.add_argument(*names, **_for_real_parser(names, options))
@@ -113,8 +123,8 @@ class Parser(OverlayObject):
                 values[name] = self._defaults.get(name, _default(names, options))
         values.update({name: each for name, each in self._defaults.items() if name not in values})
         if self._commands:
-            chosen = next((each for each in rest if each in self._commands), None)
-            chosen = chosen or branches.pick(list(self._commands))
+            named = next((each for each in rest if each in self._commands), None)
+            chosen = named or str(branches.pick(list(self._commands)))
             if self._command_name:
                 values[self._command_name] = chosen
             self._commands[chosen]._fill(values, [each for each in rest if each != chosen])
@@ -122,10 +132,8 @@ class Parser(OverlayObject):
             ctx.mark_incomplete(values)
 
 
-def _for_real_parser(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:
-    kept: dict[str, Any] = {
-        key: options[key] for key in ("dest", "nargs", "const") if key in options
-    }
+def _for_real_parser(names: tuple[str, ...], options: dict[str, object]) -> dict[str, Any]:
+    kept = {key: each for key, each in options.items() if key in ("dest", "nargs", "const")}
     action = options.get("action", "store")
     if isinstance(action, str) and action == "boolean-optional":
         kept["action"] = argparse.BooleanOptionalAction
@@ -136,7 +144,7 @@ def _for_real_parser(names: tuple[str, ...], options: dict[str, Any]) -> dict[st
     return {**kept, "default": None}
 
 
-def _converted(value: Any, options: dict[str, Any]) -> Any:
+def _converted(value: object, options: dict[str, object]) -> object:
     if isinstance(value, list):
         return [_converted(each, options) for each in value]
     if not isinstance(value, str) or "type" not in options:
@@ -148,7 +156,7 @@ def _converted(value: Any, options: dict[str, Any]) -> Any:
     return result
 
 
-def _default(names: tuple[str, ...], options: dict[str, Any]) -> Any:
+def _default(names: tuple[str, ...], options: dict[str, object]) -> object:
     action = options.get("action")
     if "default" in options:
         default = options["default"]
@@ -159,7 +167,8 @@ def _default(names: tuple[str, ...], options: dict[str, Any]) -> Any:
     choices = options.get("choices")
     if is_required and isinstance(choices, (list, tuple)) and 0 < len(choices) <= MAX_CHOICES:
         return branches.pick(choices)
-    kind = {int: "int", float: "float"}.get(options.get("type", str)) if is_required else None
+    converter = options.get("type") if is_required else None
+    kind = "int" if converter is int else "float" if converter is float else None
     # An option without a default may be one that every real run is given.
     unknown = ctx.unknown_because("no-argument", kind, name=names[-1])
     unknown.is_likely_none = not is_required

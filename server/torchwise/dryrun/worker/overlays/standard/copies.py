@@ -6,7 +6,6 @@ import copy
 import types
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import nn
@@ -23,7 +22,7 @@ from ..events import before_tensor_copied, module_copied
 from ..pytorch import datasets
 
 
-def _is_shared(value: Any) -> bool:
+def _is_shared(value: object) -> bool:
     """A modelled object stands for its copies too, unless programs copy its kind to change it."""
     is_copied = isinstance(value, (nn.Module, datasets.Dataset)) or hasattr(type(value), "__copy__")
     is_ours = isinstance(value, OverlayObject) and not classes.is_interpreted(type(value))
@@ -31,7 +30,7 @@ def _is_shared(value: Any) -> bool:
 
 
 @overlay("copy.copy")
-def _copy(call: Call) -> Any:
+def _copy(call: Call) -> object:
     value = call.get(0)
     if _is_shared(value) or is_unknown(value) or isinstance(value, torch.Tensor):
         return value
@@ -41,13 +40,13 @@ def _copy(call: Call) -> Any:
 
 
 @overlay("copy.deepcopy")
-def _deep_copy(call: Call) -> Any:
+def _deep_copy(call: Call) -> object:
     return snapshot(call.get(0), check=True)
 
 
-def snapshot(value: Any, check: bool = False) -> Any:
+def snapshot(value: object, check: bool = False) -> object:
     """A deep copy. With `check`, a tensor that real `deepcopy` refuses is reported."""
-    memo: dict[int, Any] = {}
+    memo: dict[int, object] = {}
     originals = _reachable(value)
     for each in originals:
         if isinstance(each, torch.Tensor):
@@ -76,7 +75,7 @@ def snapshot(value: Any, check: bool = False) -> Any:
     return result
 
 
-def _copy_doubts(original: Any, twin: Any) -> None:
+def _copy_doubts(original: object, twin: object) -> None:
     if ctx.is_incomplete(original):
         ctx.mark_incomplete(twin)
     if ctx.is_incomplete(attributes.own(original)):
@@ -85,7 +84,7 @@ def _copy_doubts(original: Any, twin: Any) -> None:
         ctx.mark_escaped(twin)
 
 
-def _copied_tensor(tensor: Any) -> Any:
+def _copied_tensor(tensor: torch.Tensor) -> torch.Tensor:
     if nn.parameter.is_lazy(tensor):
         return type(tensor)()
     twin = torch.empty_like(tensor).requires_grad_(tensor.requires_grad)
@@ -97,7 +96,7 @@ def _copied_tensor(tensor: Any) -> Any:
     )
 
 
-def _reachable(root: Any) -> list[Any]:
+def _reachable(root: object) -> list[object]:
     found, seen = [root], {id(root)}
     for value in found:
         for each in _parts(value):
@@ -107,7 +106,7 @@ def _reachable(root: Any) -> list[Any]:
     return found
 
 
-def _parts(value: Any) -> Iterable[Any]:
+def _parts(value: object) -> Iterable[object]:
     if isinstance(value, dict):
         return value.values()
     if isinstance(value, (list, tuple, deque)):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core import frames, sites
 from ...core.call import Call
 from ...core.context import ctx
@@ -20,7 +18,7 @@ overlay("builtins.locals")(lambda call: dict(ctx.frame.scope.names))
 
 
 @overlay("importlib.import_module", "builtins.__import__")
-def _import_module(call: Call) -> Any:
+def _import_module(call: Call) -> object:
     name = call.get(0, "name")
     if is_unknown(name) and name.prefix.endswith("."):
         name = _any_submodule(name)
@@ -32,7 +30,7 @@ def _import_module(call: Call) -> Any:
     return imports.absolute(name.partition(".")[0] if gives_top else name)
 
 
-def _relative(name: str, package: Any) -> Any:
+def _relative(name: str, package: object) -> object:
     rest = name.lstrip(".")
     level = len(name) - len(rest)
     if not isinstance(package, str) or package == "__main__":
@@ -41,14 +39,14 @@ def _relative(name: str, package: Any) -> Any:
     return imports.absolute(f"{parent}.{rest}")
 
 
-def _any_submodule(name: Unknown) -> Any:
+def _any_submodule(name: Unknown) -> str | Unknown:
     """`import_module("models." + args.model)`: each pass takes another of the package's files."""
     package = imports.absolute(name.prefix[:-1])
     options = package.children() if isinstance(package, imports.SourceModule) else []
     if not options or name.rest is None:
         return name
-    chosen = name.rest.binding = branches.pick(options)
-    return name.prefix + chosen
+    name.rest.binding = branches.pick(options)
+    return f"{name.prefix}{name.rest.binding}"
 
 
 @overlay("builtins.exec")
@@ -66,7 +64,7 @@ def _exec(call: Call) -> None:
 
 
 @overlay("builtins.__torchwise_unknown__")
-def _half_typed(call: Call) -> Any:
+def _half_typed(call: Call) -> object:
     """The server puts this in place of a statement that does not parse."""
     code_skipped.emit()
     return calls.perform(call.redirected(ctx.unknown_because("half-typed")))

@@ -19,18 +19,18 @@ READABLE = (".json", ".yaml", ".yml", ".py")
 
 class Disk:
     def __init__(self) -> None:
-        self.written: dict[str, Any] = {}
+        self.written: dict[str, object] = {}
         self.temporary = 0
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> str | Unknown:
     """The text of a path, or an unknown."""
     if isinstance(value, File):
         value = value.name
     return str(value) if isinstance(value, (str, Path)) else Unknown("str", value)
 
 
-def resolved(value: Any) -> str | None:
+def resolved(value: object) -> str | None:
     """Scripts are taken to start in their own folder, or else at the project's root."""
     path = plain(value)
     if is_unknown(path) or "\0" in path or sources.is_remote(path):
@@ -42,17 +42,17 @@ def resolved(value: Any) -> str | None:
     return found or options[0]
 
 
-def write(target: Any, contents: Any) -> None:
+def write(target: object, contents: object) -> None:
     path = resolved(target)
     if path:
         ctx.state(Disk).written[path] = contents
 
 
-def written(source: Any) -> Any:
+def written(source: object) -> object:
     return ctx.state(Disk).written.get(resolved(source) or "", MISSING)
 
 
-def read_text(source: Any, is_settings: bool = False) -> Any:
+def read_text(source: object, is_settings: bool = False) -> str | Unknown:
     """`is_settings` says that a parser of settings gets the file, whatever its name."""
     path = resolved(source)
     if path and (is_settings or path.lower().endswith(READABLE)) and written(source) is MISSING:
@@ -68,7 +68,7 @@ def leave_unread(name: str) -> None:
     ctx.shortfalls.append(say("worker.too-large", name=name))
 
 
-def _exists(value: Any) -> Any:
+def _exists(value: object) -> bool | Unknown:
     """Data that is missing here may well be there where the program runs."""
     path = resolved(value)
     if path is None:
@@ -77,21 +77,21 @@ def _exists(value: Any) -> Any:
 
 
 class File(OverlayObject):
-    def __init__(self, name: Any, mode: Any = "r") -> None:
+    def __init__(self, name: object, mode: object = "r") -> None:
         self.name = name
         if not isinstance(mode, str) or "r" not in mode:
             write(name, Unknown())
 
-    def read(self, *_: Any) -> Any:
+    def read(self, *_: object) -> str | Unknown:
         return read_text(self.name)
 
     def __enter__(self) -> File:
         return self
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.unknown_items(lambda _: ctx.unknown_because("file", "str"))
 
-    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+    def _nothing(self, *args: object, **kwargs: object) -> None:
         return None
 
     __exit__ = close = flush = write = seek = _nothing
@@ -103,7 +103,7 @@ overlay("builtins.open", "io.open", "codecs.open")(
 
 
 def _pure(name: str) -> property:
-    def get(self: Path) -> Any:
+    def get(self: Path) -> object:
         value = getattr(self._path, name)
         return Path(str(value)) if isinstance(value, pathlib.PurePath) else value
 
@@ -112,12 +112,12 @@ def _pure(name: str) -> property:
 
 @provides("pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath")
 class Path(OverlayObject):
-    def __new__(cls, *parts: Any) -> Any:
+    def __new__(cls, *parts: object) -> Any:
         hidden = next((each for each in map(plain, parts) if is_unknown(each)), None)
         return super().__new__(cls) if hidden is None else Unknown(like=hidden)
 
-    def __init__(self, *parts: Any) -> None:
-        self._path = pathlib.PurePath(*map(plain, parts))
+    def __init__(self, *parts: object) -> None:
+        self._path = pathlib.PurePath(*(str(plain(each)) for each in parts))
 
     name, stem, suffix, parent = map(_pure, ("name", "stem", "suffix", "parent"))
 
@@ -131,15 +131,15 @@ class Path(OverlayObject):
     def __format__(self, spec: str) -> str:
         return str(self)
 
-    def joinpath(self, *parts: Any) -> Any:
+    def joinpath(self, *parts: object) -> object:
         return Path(self, *parts)
 
     __truediv__ = joinpath
 
-    def __rtruediv__(self, start: Any) -> Any:
+    def __rtruediv__(self, start: object) -> object:
         return Path(start, self)
 
-    def resolve(self, *_: Any) -> Any:
+    def resolve(self, *_: object) -> object:
         return Path(resolved(self))
 
     absolute = expanduser = resolve
@@ -147,23 +147,23 @@ class Path(OverlayObject):
     def with_suffix(self, suffix: str) -> Path:
         return Path(str(self._path.with_suffix(suffix)))
 
-    def exists(self) -> Any:
+    def exists(self) -> bool | Unknown:
         return _exists(self)
 
     is_file = is_dir = exists
 
-    def open(self, mode: Any = "r", *args: Any, **kwargs: Any) -> File:
+    def open(self, mode: object = "r", *args: object, **kwargs: object) -> File:
         return File(self, mode)
 
-    def read_text(self, *args: Any, **kwargs: Any) -> Any:
+    def read_text(self, *args: object, **kwargs: object) -> str | Unknown:
         return read_text(self)
 
-    def write_text(self, *args: Any, **kwargs: Any) -> None:
+    def write_text(self, *args: object, **kwargs: object) -> None:
         write(self, Unknown())
 
     write_bytes = write_text
 
-    def mkdir(self, *args: Any, **kwargs: Any) -> None:
+    def mkdir(self, *args: object, **kwargs: object) -> None:
         return None
 
     @classmethod
@@ -172,7 +172,7 @@ class Path(OverlayObject):
 
 
 @overlay(*spelled("os.path", "join dirname basename splitext split normpath isabs"), "os.fspath")
-def _on_names(call: Call) -> Any:
+def _on_names(call: Call) -> object:
     parts = [plain(each) for each in call.args]
     if call.more_args or not parts or any(map(is_unknown, parts)):
         return Unknown(None if call.name.startswith("split") else "str")
@@ -180,7 +180,7 @@ def _on_names(call: Call) -> Any:
 
 
 @overlay(*spelled("os.path", "abspath realpath expanduser"), "os.getcwd")
-def _absolute(call: Call) -> Any:
+def _absolute(call: Call) -> str | Unknown:
     return resolved(call.get(0, default=".")) or Unknown("str")
 
 
@@ -192,7 +192,7 @@ provide("os.path.pardir", os.pardir)
 
 
 @overlay("tempfile.mkdtemp")
-def _temporary_name(call: Any = None) -> str:
+def _temporary_name(call: Call) -> str:
     disk = ctx.state(Disk)
     disk.temporary += 1
     return os.path.join(os.sep, "pretend", str(disk.temporary))
@@ -200,7 +200,7 @@ def _temporary_name(call: Any = None) -> str:
 
 @provides("tempfile.TemporaryDirectory")
 class TemporaryDirectory(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         self.name = _temporary_name(ctx.call)
 
     def __enter__(self) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from ...core.call import Call
 from ...core.context import ctx
@@ -20,12 +19,12 @@ def _shifted(sites: dict[int | str, Site], by: int) -> dict[int | str, Site]:
 
 
 @overlay("functools.partial")
-def _partial(call: Call) -> Any:
+def _partial(call: Call) -> object:
     if not call.args:
         return Unknown()
     first = call.without_receiver()
 
-    def around(later: Call) -> Any:
+    def around(later: Call) -> object:
         later.sites = {**first.sites, **_shifted(later.sites, len(first.args))}
         later.args = [*first.args, *later.args]
         later.kwargs = {**first.kwargs, **later.kwargs}
@@ -37,7 +36,7 @@ def _partial(call: Call) -> Any:
 
 
 @overlay("functools.reduce")
-def _reduce(call: Call) -> Any:
+def _reduce(call: Call) -> object:
     found = iteration.collect(call.get(1))
     if ctx.is_incomplete(found):
         return Unknown()
@@ -48,12 +47,12 @@ def _reduce(call: Call) -> Any:
 
 
 @overlay(*spelled("operator", " ".join(OPERATORS)))
-def _operate(call: Call) -> Any:
+def _operate(call: Call) -> object:
     return operators.combine(OPERATORS[call.name], *call.args)
 
 
 @overlay("operator.itemgetter")
-def _itemgetter(call: Call) -> Any:
+def _itemgetter(call: Call) -> object:
     if len(call.args) != 1:
         return Unknown()
     return Overlay("item", lambda getting: items.item_of(getting.get(0), call.args[0]))

@@ -1,10 +1,10 @@
-"""Built-in containers and iterators, and `itertools`. They pass a `Elided` along."""
+"""Built-in containers and iterators, and `itertools`. They pass an `Elided` along."""
 
 from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ...core import frames
@@ -19,11 +19,11 @@ from ...tensors import scalars, shapes
 from ..events import next_called
 
 
-def _lazy(items: Iterator[Any], *sources: Any) -> Lazy:
+def _lazy(items: Iterator[object], *sources: object) -> Lazy:
     return Lazy(None, items, of_layers=any(map(iteration.holds_layers, sources)))
 
 
-def mapped(source: Any, function: Any) -> Iterator[Any]:
+def mapped(source: object, function: Callable[[object], object]) -> Iterator[object]:
     for item in iteration.iterate(source):
         if type(item) is Elided:
             yield item
@@ -34,14 +34,14 @@ def mapped(source: Any, function: Any) -> Iterator[Any]:
 
 
 @constructs(list, tuple, set, frozenset, collections.deque)
-def _container(call: Call) -> Any:
+def _container(call: Call) -> object:
     source = call.get(0, "iterable", ())
     if shapes.is_loose(source) or (is_unknown(source) and source.kind == "shape"):
         return Unknown("shape")
     items = iteration.collect(source)
     is_set = call.function in (set, frozenset)
-    if call.function is collections.deque and is_int(call.get(1, "maxlen")):
-        result: Any = collections.deque(items, call.get(1, "maxlen"))
+    if call.function is collections.deque and is_int(limit := call.get(1, "maxlen")):
+        result: object = collections.deque(items, limit)
     else:
         result = calls.natively(Call(call.function, [items], {}))
     is_open = ctx.is_incomplete(items) or (is_set and first_unknown(items, 2) is not None)
@@ -49,12 +49,13 @@ def _container(call: Call) -> Any:
 
 
 @constructs(dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
-def _mapping(call: Call) -> Any:
+def _mapping(call: Call) -> object:
     factories = 1 if call.function is collections.defaultdict else 0
-    result = call.function(*call.args[:factories])
+    result = calls.natively(Call(call.function, call.args[:factories], {}))
+    if not isinstance(result, dict):
+        return result
     for source in call.args[factories:]:
-        is_table = call.function is collections.Counter and isinstance(source, dict)
-        if is_table:
+        if call.function is collections.Counter and isinstance(source, dict):
             dict.update(result, source)
         else:
             attributes.call_method(result, "update", source)
@@ -64,7 +65,7 @@ def _mapping(call: Call) -> Any:
 
 
 @constructs(range)
-def _range(call: Call) -> Any:
+def _range(call: Call) -> object:
     bounds = [scalars.as_index(each) for each in call.args]
     if call.more_args or first_unknown(bounds) is not None:
         return Unknown("range", first_unknown(bounds))
@@ -75,12 +76,12 @@ def _range(call: Call) -> Any:
 def _enumerate(call: Call) -> Lazy:
     source = call.get(0, "iterable")
 
-    def pairs() -> Iterator[Any]:
+    def pairs() -> Iterator[object]:
         index = call.get(1, "start", 0)
         for item in iteration.iterate(source):
             if type(item) is Elided:
-                is_counted = is_int(index) and item.count is not None
-                index = index + item.count if is_counted else Unknown("int")
+                count = item.count
+                index = index + count if is_int(index) and count is not None else Unknown("int")
                 yield item
                 continue
             yield ExtraItem((index, item.value)) if type(item) is ExtraItem else (index, item)
@@ -89,7 +90,7 @@ def _enumerate(call: Call) -> Lazy:
     return _lazy(pairs(), source)
 
 
-def _zipped(sources: list[Any]) -> Iterator[Any]:
+def _zipped(sources: Sequence[object]) -> Iterator[object]:
     iterators = [iteration.iterate(each) for each in sources]
     # An unknown partner is taken to be as long as a known one.
     if not all(map(is_unknown, sources)):
@@ -106,7 +107,7 @@ def _zipped(sources: list[Any]) -> Iterator[Any]:
 
 
 @constructs(zip)
-def _zip(call: Call) -> Any:
+def _zip(call: Call) -> object:
     if call.more_args:  # `zip(*rows)`: the columns are as open as the rows
         rows = [each for each in call.open_args if isinstance(each, (list, tuple))]
         if not rows or call.args or any(map(ctx.is_incomplete, rows)):
@@ -117,7 +118,7 @@ def _zip(call: Call) -> Any:
     return _lazy(_zipped(call.args), *call.args)
 
 
-def _with_unknown_end(source: Any) -> Any:
+def _with_unknown_end(source: object) -> object:
     if iteration.holds_layers(source):
         return source
     return Lazy(None, itertools.chain(iteration.iterate(source), [Elided()]))
@@ -126,17 +127,21 @@ def _with_unknown_end(source: Any) -> Any:
 @constructs(map)
 def _map(call: Call) -> Lazy:
     function, sources = call.args[0], call.args[1:]
-    return _lazy(mapped(Lazy(None, _zipped(sources)), lambda row: calls.invoke(function, *row)))
+
+    def apply(row: object) -> object:
+        return calls.invoke(function, *iteration.collect(row))
+
+    return _lazy(mapped(Lazy(None, _zipped(sources)), apply))
 
 
 @constructs(filter)
 def _filter(call: Call) -> Lazy:
     function, source = call.args
 
-    def passes(item: Any) -> Any:
+    def passes(item: object) -> object:
         return branches.truth(item if function is None else calls.invoke(function, item))
 
-    def kept() -> Iterator[Any]:
+    def kept() -> Iterator[object]:
         for item in iteration.iterate(source):
             truth = type(item) in (Elided, ExtraItem) or passes(item)
             if truth is not False:
@@ -148,7 +153,7 @@ def _filter(call: Call) -> Lazy:
 
 
 @constructs(reversed)
-def _reversed(call: Call) -> Any:
+def _reversed(call: Call) -> object:
     source = call.get(0)
     if isinstance(source, range):
         return source[::-1]
@@ -158,13 +163,12 @@ def _reversed(call: Call) -> Any:
 
 
 @overlay("builtins.sorted")
-def _sorted(call: Call) -> Any:
+def _sorted(call: Call) -> object:
     items, key = iteration.collect(call.get(0)), call.get(None, "key")
-    keys = items if key is None else [calls.invoke(key, each) for each in items]
+    keys: list[Any] = items if key is None else [calls.invoke(key, each) for each in items]
     try:
-        order = sorted(
-            range(len(items)), key=keys.__getitem__, reverse=call.get(None, "reverse", False)
-        )
+        is_reversed = bool(call.get(None, "reverse", False))
+        order = sorted(range(len(items)), key=keys.__getitem__, reverse=is_reversed)
     except Exception:
         result = [shapes.common(items) for _ in items]
     else:
@@ -173,7 +177,7 @@ def _sorted(call: Call) -> Any:
 
 
 @overlay("builtins.iter")
-def _iter(call: Call) -> Any:
+def _iter(call: Call) -> object:
     source = call.get(0)
     if attributes.overrides(source, "__next__"):
         return attributes.call_method(source, "__iter__")
@@ -183,7 +187,7 @@ def _iter(call: Call) -> Any:
 
 
 @overlay("builtins.next")
-def _next(call: Call) -> Any:
+def _next(call: Call) -> object:
     source = call.get(0)
     next_called.emit(source, call)
     if attributes.overrides(source, "__next__"):
@@ -202,18 +206,18 @@ def _next(call: Call) -> Any:
 
 @provides("itertools.chain")
 class Chain(OverlayObject):
-    def __init__(self, *sources: Any) -> None:
+    def __init__(self, *sources: object) -> None:
         self._sources = ctx.call.open_args if ctx.call.more_args else sources
         self._is_open = ctx.call.more_args
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         for source in self._sources:
             yield from iteration.iterate(source)
         if self._is_open:
             yield Elided()
 
     @classmethod
-    def from_iterable(cls, sources: Any) -> Chain:
+    def from_iterable(cls, sources: object) -> Chain:
         found = iteration.collect(sources)
         chain = cls(*found)
         chain._is_open = ctx.is_incomplete(found)
@@ -221,14 +225,15 @@ class Chain(OverlayObject):
 
 
 @overlay("itertools.count")
-def _count(call: Call) -> Any:
+def _count(call: Call) -> Lazy | Unknown:
     start, step = call.get(0, "start", 0), call.get(1, "step", 1)
-    is_known = is_int(start) and is_int(step)
-    return _lazy(itertools.count(start, step)) if is_known else Unknown("range")
+    if is_int(start) and is_int(step):
+        return _lazy(itertools.count(start, step))
+    return Unknown("range")
 
 
 @overlay("itertools.repeat")
-def _repeat(call: Call) -> Any:
+def _repeat(call: Call) -> Lazy:
     value, times = call.get(0), call.get(1, "times")
     if times is None:
         return _lazy(itertools.repeat(value))
@@ -236,16 +241,17 @@ def _repeat(call: Call) -> Any:
 
 
 @overlay("itertools.cycle")
-def _cycle(call: Call) -> Any:
+def _cycle(call: Call) -> Lazy:
     items = iteration.collect(call.get(0))
     return _lazy(itertools.cycle(items[:2] if ctx.is_incomplete(items) else items))
 
 
 @overlay("itertools.islice")
-def _islice(call: Call) -> Any:
-    source, *limits = call.args
+def _islice(call: Call) -> Lazy:
+    source, *given = call.args
     items = iteration.iterate(source)
-    if not all(each is None or is_int(each) for each in limits):
+    limits = [each for each in given if each is None or is_int(each)]
+    if len(limits) < len(given):
         return _lazy(itertools.chain(itertools.islice(items, 1), [Elided()]))
     return _lazy(itertools.islice(items, *limits), source)
 

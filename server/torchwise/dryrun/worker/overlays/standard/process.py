@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import NoReturn
 
 from ...core import frames
 from ...core.call import Call
@@ -23,21 +23,21 @@ class Environment(OverlayObject):
     """Only what the program sets is certain. A variable with a default is taken to be unset."""
 
     def __init__(self) -> None:
-        self._values: dict[Any, Any] = {}
+        self._values: dict[object, object] = {}
 
-    def get(self, name: Any, default: Any = None) -> Any:
+    def get(self, name: object, default: object = None) -> object:
         return self._values.get(name, default) if default is not None else self[name]
 
-    def setdefault(self, name: Any, default: Any) -> Any:
+    def setdefault(self, name: object, default: object) -> object:
         return self._values.setdefault(name, default)
 
-    def __getitem__(self, name: Any) -> Any:
+    def __getitem__(self, name: object) -> object:
         return self._values.setdefault(name, Unknown(is_plain=True))
 
-    def __setitem__(self, name: Any, value: Any) -> None:
+    def __setitem__(self, name: object, value: object) -> None:
         self._values[name] = value
 
-    def __contains__(self, name: Any) -> Any:
+    def __contains__(self, name: object) -> object:
         value = self[name]
         return not is_unknown(value) or value.part("set", "bool", likely=False)
 
@@ -46,6 +46,6 @@ overlay("os.getenv")(lambda call: ctx.state(Environment).get(call.get(0), call.g
 
 
 @overlay("builtins.exit", "builtins.quit", "sys.exit", "os._exit")
-def _exit(call: Call) -> Any:
+def _exit(call: Call) -> NoReturn:
     frames.raise_if_caught(SystemExit())
     raise Exited

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.dims import Dim
@@ -21,7 +19,7 @@ answers(None, "random.seed", "random.shuffle", "numpy.random.shuffle")
 
 
 @overlay("random.randint", "random.randrange")
-def _integer(call: Call) -> Any:
+def _integer(call: Call) -> object:
     low, high = call.args[:2] if len(call.args) > 1 else (0, call.get(0))
     if not (is_int(low) and is_int(high)):
         return Unknown("int")
@@ -30,7 +28,7 @@ def _integer(call: Call) -> Any:
 
 
 @overlay("random.choice")
-def _choice(call: Call) -> Any:
+def _choice(call: Call) -> object:
     options = iteration.collect(call.get(0))
     if not options or ctx.is_incomplete(options):
         return items.item_of(options, 0)
@@ -38,7 +36,7 @@ def _choice(call: Call) -> Any:
 
 
 @overlay("random.sample", "random.choices")
-def _sample(call: Call) -> Any:
+def _sample(call: Call) -> object:
     count = call.get(1 if call.name == "sample" else None, "k", 1)
     options = iteration.collect(call.get(0, "population")) or [Unknown()]
     draw = shapes.common(options[:COMPARED_OPTIONS]) if len(options) > 1 else options[0]

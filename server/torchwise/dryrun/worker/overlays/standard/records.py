@@ -9,9 +9,10 @@ from typing import Any
 
 from ...core import frames
 from ...core.call import Call
+from ...core.context import ctx
 from ...core.registry import Overlay, overlay, provide
 from ...core.values import MISSING, Unknown
-from ...interp import attributes, calls, classes
+from ...interp import attributes, calls, classes, iteration
 
 provide("typing.TYPE_CHECKING", False)
 provide("typing.NamedTuple", typing.NamedTuple)
@@ -20,17 +21,24 @@ overlay("typing.cast")(lambda call: call.get(1))
 
 
 @overlay("collections.namedtuple")
-def _named_tuple(call: Call) -> Any:
-    name, fields = call.get(0, "typename"), call.get(1, "field_names")
-    fields = fields.replace(",", " ").split() if isinstance(fields, str) else fields
-    defaults = list(call.get(None, "defaults") or ())
+def _named_tuple(call: Call) -> object:
+    name, names = call.get(0, "typename"), call.get(1, "field_names")
+    given = iteration.collect(names.replace(",", " ").split() if isinstance(names, str) else names)
+    fields = [each for each in given if isinstance(each, str)]
+    defaults = iteration.collect(call.get(None, "defaults") or ())
+    is_open = len(fields) < len(given) or ctx.is_incomplete(given) or ctx.is_incomplete(defaults)
+    if is_open or not isinstance(name, str):
+        return ctx.unknown_because("argument", name=call.callee)
     optional = fields[len(fields) - len(defaults) :]
-    return calls.named_tuple(name, fields, dict(zip(optional, defaults)))
+    try:
+        return calls.named_tuple(name, fields, dict(zip(optional, defaults)))
+    except ValueError as error:  # not an identifier, which `rename` may allow
+        return Unknown() if "rename" in call.kwargs else frames.fail(error)
 
 
 @overlay("dataclasses.dataclass", "pydantic.dataclasses.dataclass")
-def _dataclass(call: Call) -> Any:
-    def convert(inner: Call) -> Any:
+def _dataclass(call: Call) -> object:
+    def convert(inner: Call) -> object:
         kind = inner.get(0)
         if not isinstance(kind, type) or not classes.is_interpreted(kind):
             return Unknown()
@@ -41,15 +49,16 @@ def _dataclass(call: Call) -> Any:
         except (TypeError, ValueError):
             return Unknown()
         if "__init__" not in vars(kind) and call.kwargs.get("init") is not False:
-            kind.__init__ = calls.Wrapper(kind, _fill_fields)  # type: ignore[misc]
+            type.__setattr__(kind, "__init__", calls.Wrapper(kind, _fill_fields))
         return kind
 
     return convert(call) if call.args else Overlay("dataclass", convert)
 
 
-def _fill_fields(call: Call) -> Any:
+def _fill_fields(call: Call) -> object:
     """The `__init__` of the dataclass `call.function`."""
     kind, (instance, *args) = call.function, call.args
+    assert dataclasses.is_dataclass(kind)
     fields = [e for e in kind.__dataclass_fields__.values() if e.type is not typing.ClassVar]
     taken = [each for each in fields if each.init]
     positional = [each.name for each in taken if getattr(each, "kw_only", False) is not True]
@@ -73,7 +82,7 @@ def _fill_fields(call: Call) -> Any:
     return attributes.call_method(instance, "__post_init__", *init_only)
 
 
-def _default(field: dataclasses.Field[Any], call: Call) -> Any:
+def _default(field: dataclasses.Field[object], call: Call) -> object:
     if field.init and call.hides_arguments:
         return Unknown()
     if field.default_factory is not dataclasses.MISSING:
@@ -82,13 +91,14 @@ def _default(field: dataclasses.Field[Any], call: Call) -> Any:
 
 
 @overlay("dataclasses.field")
-def _field(call: Call) -> Any:
+def _field(call: Call) -> object:
     kept = ("default", "default_factory", "init")
-    return dataclasses.field(**{key: call.kwargs[key] for key in kept if key in call.kwargs})
+    options: dict[str, Any] = {key: call.kwargs[key] for key in kept if key in call.kwargs}
+    return dataclasses.field(**options)
 
 
 @overlay("dataclasses.asdict")
-def _as_dict(call: Call) -> Any:
+def _as_dict(call: Call) -> object:
     value = call.get(0)
     if not dataclasses.is_dataclass(value):
         return Unknown()
@@ -96,7 +106,7 @@ def _as_dict(call: Call) -> Any:
 
 
 @overlay("dataclasses.replace")
-def _replace(call: Call) -> Any:
+def _replace(call: Call) -> object:
     if not dataclasses.is_dataclass(call.get(0)) or call.more_kwargs:
         return Unknown()
     changed = copy.copy(call.get(0))

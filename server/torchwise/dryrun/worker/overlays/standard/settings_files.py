@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
-from typing import Any
 
 from ...core.call import Call
 from ...core.context import ctx
@@ -14,7 +12,7 @@ from ...core.values import Unknown, traced_int
 from . import files
 
 
-def _traced(value: Any) -> Any:
+def _traced(value: object) -> object:
     if isinstance(value, dict):  # see `torchwise.dryrun.datafiles` for the two tags
         pairs = value.get("$pairs", value.items())
         return (
@@ -31,8 +29,17 @@ def _traced(value: Any) -> Any:
     return number
 
 
-@overlay("json.load", "json.loads", *spelled("yaml", "load safe_load full_load unsafe_load"))
-def load_settings(call: Call) -> Any:
+@overlay("json.load", "json.loads")
+def _load_json(call: Call) -> object:
+    return _parsed(call, may_be_yaml=False)
+
+
+@overlay(*spelled("yaml", "load safe_load full_load unsafe_load"))
+def load_settings(call: Call) -> object:
+    return _parsed(call, may_be_yaml=True)
+
+
+def _parsed(call: Call, may_be_yaml: bool) -> object:
     source = call.get(0, "stream")
     is_file = isinstance(source, files.File)
     text = files.read_text(source, is_settings=True) if is_file else source
@@ -41,7 +48,7 @@ def load_settings(call: Call) -> Any:
     try:
         return _traced(json.loads(text))
     except (ValueError, RecursionError):
-        answer = ctx.ask("yaml", text) if not re.search(r"\bjson\b", call.callee) else {}
+        answer = ctx.ask("yaml", text) if may_be_yaml else {}
         if answer.get("too_large"):
             files.leave_unread(os.path.basename(str(files.plain(source))) if is_file else "YAML")
         return _traced(answer["value"]) if "value" in answer else ctx.unknown_because("file")
