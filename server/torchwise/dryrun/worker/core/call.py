@@ -7,7 +7,7 @@ from typing import Any
 
 from .context import ctx
 from .sites import Site
-from .values import MISSING, Unknown, resolve
+from .values import MISSING, Unknown, is_plain_sequence, resolve
 
 
 class Call:
@@ -46,7 +46,7 @@ class Call:
     def hides_arguments(self) -> bool:
         return self.more_args or self.more_kwargs
 
-    def site_of(self, value: Any) -> Site | None:
+    def site_of(self, value: object) -> Site | None:
         """The expression that gave this argument, also inside a list written in place."""
         for key, site in self.sites.items():
             given = self.kwargs.get(key) if isinstance(key, str) else self.get(key)
@@ -58,9 +58,9 @@ class Call:
                         return site.at(node)
         return None
 
-    def replace(self, old: Any, new: Any) -> None:
-        def swapped(value: Any) -> Any:
-            if type(value) in (list, tuple) and any(item is old for item in value):
+    def replace(self, old: object, new: object) -> None:
+        def swapped(value: object) -> object:
+            if is_plain_sequence(value) and any(item is old for item in value):
                 items = type(value)(new if item is old else item for item in value)
                 return ctx.mark_incomplete(items) if ctx.is_incomplete(value) else items
             return new if value is old else value
@@ -73,7 +73,7 @@ class Call:
         """The callee as the user wrote it."""
         return self.site.callee.quote + self.suffix
 
-    def redirected(self, function: Any, receiver: Any = MISSING, name: str = "") -> Call:
+    def redirected(self, function: object, receiver: object = MISSING, name: str = "") -> Call:
         """The same arguments and places for another function, after `receiver` if given."""
         call = Call(function, list(self.args), dict(self.kwargs), name)
         call.site, call.sites, call.open_args = self.site, dict(self.sites), self.open_args

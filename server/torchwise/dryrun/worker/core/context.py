@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
 import sys
@@ -36,7 +37,7 @@ class Exited(BaseException):
     """The program called `sys.exit`."""
 
 
-def say(key: str, /, **values: Any) -> Json:
+def say(key: str, /, **values: object) -> Json:
     """A phrase of the catalog; the server words it."""
     return {"key": key, "values": values}
 
@@ -65,7 +66,7 @@ class PassContext:
         self.step_limit = MAX_STEPS
         self.sources: list[Source] = []  # of the workspace, as far as they were loaded
         self.visited: set[int] = set()  # statements, each under its chain of calls
-        self.executed: set[Any] = set()  # statements
+        self.executed: set[ast.AST] = set()  # statements
         self.decisions = 0  # unknown conditions whose other side a replay would take
         self.passes_wanted = 1
         self.skipped_calls = False  # a side that was not taken has more to check
@@ -73,14 +74,16 @@ class PassContext:
         self.probing = False  # calling a model that the program itself never called
         self.enclosing: tuple[Call, ...] = ()  # what each new `Call` counts as a part of
         self.active_loops = 0
-        self.journal: list[tuple[Any, Any, Any]] = []  # holder, key and old value, inside loops
-        self._open: dict[int, Any] = {}
-        self._escaped: dict[int, Any] = {}
+        self.journal: list[
+            tuple[object, object, object]
+        ] = []  # holder, key and old value, inside loops
+        self._incomplete: dict[int, object] = {}
+        self._escaped: dict[int, object] = {}
         self._states: dict[type, Any] = {}
         self._next_look = 0
 
     def state(self, kind: type[T]) -> T:
-        """This pass's instance of a model's or a check's own state."""
+        """This pass's instance of an overlay's or a check's own state."""
         if kind not in self._states:
             self._states[kind] = kind()
         return self._states[kind]
@@ -131,7 +134,7 @@ class PassContext:
             yield frame
             frame = frame.caller
 
-    def unknown_because(self, key: str, kind: str | None = None, /, **values: Any) -> Unknown:
+    def unknown_because(self, key: str, kind: str | None = None, /, **values: object) -> Unknown:
         """An unknown value that can say why it is one."""
         return Unknown(kind, why=(self.here(), say("lost." + key, **values)))
 
@@ -146,21 +149,21 @@ class PassContext:
         """Marks a container that may hold more, or other, items than it seems to."""
         is_shared = container is None or isinstance(container, (int, float, str, bytes))
         if not is_shared and (not isinstance(container, tuple) or len(container)):
-            self._open[id(container)] = container
+            self._incomplete[id(container)] = container
         return container
 
-    def is_incomplete(self, container: Any) -> bool:
-        return id(container) in self._open
+    def is_incomplete(self, container: object) -> bool:
+        return id(container) in self._incomplete
 
-    def mark_escaped(self, value: Any) -> None:
+    def mark_escaped(self, value: object) -> None:
         """Marks an object that code we cannot see has had in its hands."""
         if id(value) not in self._escaped:
             self._escaped[id(value)] = value
 
-    def has_escaped(self, value: Any) -> bool:
+    def has_escaped(self, value: object) -> bool:
         return id(value) in self._escaped
 
-    def note_write(self, holder: Any, key: Any, before: Any) -> None:
+    def note_write(self, holder: object, key: object, before: object) -> None:
         if self.active_loops:
             self.journal.append((holder, key, before))
 

@@ -35,7 +35,7 @@ class Found:
     must_recur: bool  # a library's settings are all unknown, so there one pass proves nothing
 
     @property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[object, ...]:
         causes = self.data["related"][:1]
         return self.data["code"], *(tuple(item["span"].values()) for item in (self.data, *causes))
 
@@ -43,7 +43,7 @@ class Found:
 class Findings:
     def __init__(self) -> None:
         self.found: list[Found] = []
-        self.seen: set[tuple[Any, ...]] = set()
+        self.seen: set[tuple[object, ...]] = set()
 
 
 def edit(kind: str, site: Site | None, code: str = "", **more: Any) -> Json | None:
@@ -103,7 +103,7 @@ def report(
         if place and not place.source.installed and place != site:
             related.setdefault(place, {"span": place.headline.span, "message": why})
     findings = ctx.state(Findings)
-    keys: set[tuple[Any, ...]] = {(code, site, next(iter(related), None))}
+    keys: set[tuple[object, ...]] = {(code, site, next(iter(related), None))}
     if once is not None:
         keys.add((code, None, once))
     if not findings.seen.isdisjoint(keys):

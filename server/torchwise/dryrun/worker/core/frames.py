@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
-from typing import Any, Protocol
+from typing import Any, Protocol, Union
 
 from .context import ctx
 from .sites import Site, Source
 from .values import Raised, Unknown
+
+LoopNode = Union[ast.For, ast.While, ast.comprehension]
 
 
 class Scope:
@@ -47,7 +49,7 @@ class Definition(Protocol):
 
 class ActiveLoop(Protocol):
     frame: Frame
-    node: ast.For | ast.While | ast.comprehension
+    node: LoopNode
     count: int  # of the rounds that have begun
     trains: bool
 
@@ -69,13 +71,13 @@ class Frame:
         self.is_generator = False
         self.statement: Any = None
         self.node: Any = source.tree  # the innermost statement or operation under way
-        self.handlers: list[Any] = []  # the exception classes of each enclosing `try`
+        self.handlers: list[object] = []  # the exception classes of each enclosing `try`
         self.loops: list[ActiveLoop] = []
-        self.handling: Any = None  # the exception that a bare `raise` raises again
-        self.receiver: Any = None  # the first argument, for `super()`
+        self.handling: BaseException | None = None  # the exception that a bare `raise` raises again
+        self.receiver: object = None  # the first argument, for `super()`
         self.argument_sites: dict[str, Site] = {}
 
-    def site(self, node: Any) -> Site:
+    def site(self, node: ast.AST) -> Site:
         return Site(self.source, node)
 
     @property
@@ -83,17 +85,17 @@ class Frame:
         return self.context ^ id(self.statement) if self.statement else None
 
 
-def matches(error: Any, kinds: Any) -> bool:
+def matches(error: BaseException, kinds: object) -> bool:
     if isinstance(kinds, tuple):
         return any(matches(error, kind) for kind in kinds)
     return isinstance(kinds, type) and isinstance(error, kinds)
 
 
-def would_catch(error: Any) -> bool:
+def would_catch(error: BaseException) -> bool:
     return any(matches(error, kinds) for frame in ctx.frames() for kinds in frame.handlers)
 
 
-def raise_if_caught(error: Any) -> None:
+def raise_if_caught(error: BaseException) -> None:
     if would_catch(error):
         raise Raised(error)
 

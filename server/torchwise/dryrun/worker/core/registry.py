@@ -1,24 +1,25 @@
-"""Where models sign up to stand in for library names and methods."""
+"""Where overlays sign up to stand in for library names and methods."""
 
 from __future__ import annotations
 
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .call import Call
 from .events import overlay_called_back
 from .values import Unknown
 
 T = TypeVar("T")
-Handler = Callable[["Call"], Any]
+Handler = Callable[[Call], object]
+H = TypeVar("H", bound=Handler)
 
-by_name: dict[str, Any] = {}
-by_identity: dict[int, Any] = {}  # so that every alias of a torch name finds its model
-constructors: dict[Any, Handler] = {}
-methods: defaultdict[str, list[tuple[Any, Handler]]] = defaultdict(list)
-packages: set[str] = set()  # every dotted prefix of a modelled name
+by_name: dict[str, object] = {}
+by_identity: dict[int, object] = {}  # so that every alias of a torch name finds its overlay
+constructors: dict[object, Handler] = {}
+methods: defaultdict[str, list[tuple[type, Handler]]] = defaultdict(list)
+packages: set[str] = set()  # every dotted prefix of a name that has an overlay
 # What the overlays say about libraries that are not really called, by dotted prefix.
 followed: set[str] = set()  # plain Python over torch, which is interpreted like the workspace
 unfollowed: set[str] = set()  # parts of those
@@ -33,7 +34,7 @@ class Overlay:
         self.name = name
         self.handler = handler
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         return overlay_called_back.ask(self, args, kwargs)
 
     def __deepcopy__(self, memo: object) -> Overlay:
@@ -76,7 +77,7 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def provide(name: str, value: Any) -> None:
+def provide(name: str, value: object) -> None:
     by_name[name] = value
     while "." in name:
         name = name.rpartition(".")[0]
@@ -98,8 +99,8 @@ def provides(*names: str) -> Callable[[T], T]:
     return register
 
 
-def overlay(*names: str) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
+def overlay(*names: str) -> Callable[[H], H]:
+    def register(handler: H) -> H:
         for name in names:
             provide(name, Overlay(name.rpartition(".")[2], handler))
         return handler
@@ -107,25 +108,25 @@ def overlay(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def answers(value: Any, *names: str) -> None:
+def answers(value: object, *names: str) -> None:
     """Functions that only ever return `value`."""
     overlay(*names)(lambda call: value)
 
 
-def constructs(*classes: Any) -> Callable[[Handler], Handler]:
+def constructs(*classes: type) -> Callable[[H], H]:
     """Takes over calls of real classes, which stay themselves for `isinstance`."""
 
-    def register(handler: Handler) -> Handler:
+    def register(handler: H) -> H:
         constructors.update(dict.fromkeys(classes, handler))
         return handler
 
     return register
 
 
-def method(owner: Any, names: str) -> Callable[[Handler], Handler]:
+def method(owner: type, names: str) -> Callable[[H], H]:
     """Takes over methods of a real class. The receiver is the call's first argument."""
 
-    def register(handler: Handler) -> Handler:
+    def register(handler: H) -> H:
         for name in names.split():
             methods[name].append((owner, handler))
         return handler
@@ -134,7 +135,7 @@ def method(owner: Any, names: str) -> Callable[[Handler], Handler]:
 
 
 def method_handler(kind: type, name: str) -> Handler | None:
-    best: tuple[Any, Handler] | None = None
+    best: tuple[type, Handler] | None = None
     for owner, handler in methods.get(name, ()):
         if issubclass(kind, owner) and (best is None or issubclass(owner, best[0])):
             best = owner, handler

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .sites import Json, Site
     from .tensor_info import TensorInfo
 
-MISSING: Any = type("Missing", (), {})()
+MISSING: object = type("Missing", (), {})()
 NUMBER_KINDS = ("int", "float", "number", "bool")
 
 
@@ -24,7 +24,7 @@ class Undecided(Exception):
 class Raised(Exception):
     """Carries the program's own exception, which could not cross our generators bare."""
 
-    def __init__(self, error: Any) -> None:
+    def __init__(self, error: BaseException) -> None:
         self.error = error
 
 
@@ -87,7 +87,7 @@ class Unknown:
         dim: Dim | None = None,
         is_measured: bool = False,
         likely: bool | None = None,
-    ) -> Any:
+    ) -> object:
         if key not in self.parts:
             self.parts[key] = Unknown(
                 kind,
@@ -107,7 +107,7 @@ class Unknown:
     __bool__ = __eq__ = __ne__ = __str__ = __repr__ = __format__ = __index__ = _undecided
     __hash__ = object.__hash__
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Unknown:
+    def __call__(self, *args: object, **kwargs: object) -> Unknown:
         return Unknown(like=self)
 
     def __deepcopy__(self, memo: object) -> Unknown:
@@ -135,18 +135,18 @@ class Elided:
 class ExtraItem:
     """A second item of something unknown, which only a training loop has use for."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
 
 class Deferred:
     """An import or a definition that waits for its first use. Big packages hold many."""
 
-    def __init__(self, load: Callable[[], Any]) -> None:
+    def __init__(self, load: Callable[[], object]) -> None:
         self.load = load
 
 
-def traced_int(value: int, site: Site, parts: tuple[Any, ...] = ()) -> TracedInt:
+def traced_int(value: int, site: Site, parts: tuple[object, ...] = ()) -> TracedInt:
     number = TracedInt(value)
     number.site = site
     if parts:
@@ -176,7 +176,7 @@ def spread(args: Sequence[Any]) -> Sequence[Any]:
     return args[0] if len(args) == 1 and isinstance(args[0], (list, tuple)) else args
 
 
-def first_unknown(value: Any, depth: int = 3) -> Unknown | None:
+def first_unknown(value: object, depth: int = 3) -> Unknown | None:
     if type(value) is Unknown:
         return value
     if depth and isinstance(value, (list, tuple, dict, set)):

@@ -10,7 +10,6 @@ from __future__ import annotations
 import builtins
 import types
 from functools import cache
-from typing import Any
 
 from ..core import registry
 from ..core.context import ctx
@@ -55,10 +54,10 @@ UNBOUND = (types.FunctionType, types.MethodDescriptorType, types.WrapperDescript
 OUR_PACKAGE = __name__.rsplit(".", 2)[0]
 
 
-def builtin(name: str) -> Any:
-    modelled = registry.by_name.get("builtins." + name)
-    if modelled is not None:
-        return modelled
+def builtin(name: str) -> object:
+    overlay = registry.by_name.get("builtins." + name)
+    if overlay is not None:
+        return overlay
     value = getattr(builtins, name, None)
     if name in BUILTINS or (isinstance(value, type) and issubclass(value, BaseException)):
         return value
@@ -67,11 +66,11 @@ def builtin(name: str) -> Any:
     return unknown
 
 
-def is_ours(function: Any) -> bool:
+def is_ours(function: object) -> bool:
     return str(getattr(function, "__module__", "")).startswith(OUR_PACKAGE + ".")
 
 
-def allows(value: Any) -> bool:
+def allows(value: object) -> bool:
     """Whether this real function or class may be called."""
     owner = getattr(value, "__objclass__", None)
     name = str(getattr(value, "__name__", ""))
@@ -113,17 +112,17 @@ def is_open_name(name: str) -> bool:
     return not is_refused and not name.startswith(("gi_", "cr_", "_torchwise"))
 
 
-def vetted(value: Any, name: str = "") -> Any:
-    """`value` if the program may hold it, its model if there is one, and otherwise unknown."""
+def vetted(value: object, name: str = "") -> object:
+    """`value` if the program may hold it, its overlay if there is one, and otherwise unknown."""
     if isinstance(value, types.ModuleType):
         return imports.library(value.__name__)
     if isinstance(value, NEVER_HELD):
         return Unknown()
     if not callable(value) or _is_the_programs(value):
         return value
-    modelled = registry.by_identity.get(id(value))
-    if modelled is not None:
-        return modelled
+    overlay = registry.by_identity.get(id(value))
+    if overlay is not None:
+        return overlay
     if handler_of(value).is_callee or allows(value):
         return _through_interpreter(value) if is_unbound(value) else value
     unknown = ctx.unknown_because("not-followed", name=name or str(getattr(value, "__name__", "")))
@@ -131,24 +130,26 @@ def vetted(value: Any, name: str = "") -> Any:
     return unknown
 
 
-def all_vetted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+def all_vetted(
+    args: tuple[object, ...], kwargs: dict[str, object]
+) -> tuple[list[object], dict[str, object]]:
     """The arguments with which real code calls the program back."""
     return [vetted(each) for each in args], {name: vetted(each) for name, each in kwargs.items()}
 
 
-def is_unbound(value: Any) -> bool:
+def is_unbound(value: object) -> bool:
     """Whether it is a method as read from its class, such as `object.__setattr__`."""
     path = value.__qualname__ if isinstance(value, UNBOUND) else ""
     return "." in path and "<locals>" not in path
 
 
 @cache
-def _through_interpreter(method: Any) -> Any:
+def _through_interpreter(method: object) -> object:
     """Real code that is handed the method must not call it on a receiver of any kind."""
     return calls.Wrapper(method, calls.perform)
 
 
-def _is_the_programs(value: Any) -> bool:
+def _is_the_programs(value: object) -> bool:
     if isinstance(value, types.MethodType):
         value = value.__func__
     ours = (

@@ -7,7 +7,7 @@ import contextlib
 import copy
 import enum
 import types
-from typing import Any
+from operator import attrgetter
 
 from ..core import frames
 from ..core.context import ctx
@@ -21,6 +21,7 @@ from .lazy import Lazy
 BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
 # Real objects of which one serves all programs.
 SHARED = (types.BuiltinFunctionType, enum.Enum, TracedInt)
+_super_parts = attrgetter("__self__", "__self_class__", "__thisclass__")
 
 
 class Patches:
@@ -30,7 +31,7 @@ class Patches:
         self.names: set[str] = set()
 
 
-def overrides(value: Any, name: str) -> bool:
+def overrides(value: object, name: str) -> bool:
     """Whether the value's class has this method from the program's own source."""
     kind = type(value)
     if kind.__module__ != classes.MODULE_NAME:
@@ -38,19 +39,19 @@ def overrides(value: Any, name: str) -> bool:
     return isinstance(getattr(kind, name, None), (functions.Function, calls.Wrapper))
 
 
-def own(value: Any) -> dict[str, Any]:
+def own(value: object) -> dict[str, object]:
     try:
         return object.__getattribute__(value, "__dict__")
     except AttributeError:
         return {}
 
 
-def call_method(value: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+def call_method(value: object, name: str, /, *args: object, **kwargs: object) -> object:
     method = find(value, name)
     return Unknown() if method is MISSING else calls.invoke(method, *args, **kwargs)
 
 
-def get(holder: Any, name: str) -> Any:
+def get(holder: object, name: str) -> object:
     value = find(holder, name)
     if value is not MISSING:
         return value
@@ -60,7 +61,7 @@ def get(holder: Any, name: str) -> Any:
     return ctx.unknown_because("attribute", name=name)
 
 
-def find(holder: Any, name: str) -> Any:
+def find(holder: object, name: str) -> object:
     """The attribute, or `MISSING` where it is certain that there is none."""
     if is_unknown(holder):
         return unknown_values.attribute(holder, name)
@@ -85,8 +86,8 @@ def find(holder: Any, name: str) -> Any:
     return _find_real(int(holder) if type(holder) is TracedInt else holder, name)
 
 
-def _find_real(holder: Any, name: str) -> Any:
-    subject = holder.__self__ if type(holder) is super else holder  # type: ignore[attr-defined]
+def _find_real(holder: object, name: str) -> object:
+    subject = _super_parts(holder)[0] if type(holder) is super else holder
     kind = subject if isinstance(subject, type) else type(subject)
     if not allowlist.admits(kind) or not _may_read(holder, subject, kind, name):
         return Unknown()
@@ -122,23 +123,23 @@ def _may_be_inherited(parent: super, name: str) -> bool:
     return not is_real_method and functions.definition_of(found) is None
 
 
-def _as_held(holder: Any, name: str, value: Any) -> Any:
+def _as_held(holder: object, name: str, value: object) -> object:
     interpreted = (functions.Function, calls.Wrapper)
     if isinstance(value, BOUND) and not isinstance(getattr(value, "__func__", None), interpreted):
         receiver = value.__self__
         if receiver is holder or (isinstance(receiver, type) and isinstance(holder, receiver)):
             return calls.Method(holder, name, value)
     value = handler_of(holder).as_seen(holder, name, value)
-    if name == "__new__" and isinstance(holder, type):
+    if name == "__new__" and isinstance(holder, type) and callable(value):
         return Overlay(name, lambda call: value(call.args[0]))
     return allowlist.vetted(value)
 
 
-def owner_of(holder: Any, name: str) -> type | None:
+def owner_of(holder: object, name: str) -> type | None:
     """The class that the attribute comes from."""
     if type(holder) is super:
-        bases = holder.__self_class__.__mro__  # type: ignore[attr-defined]
-        bases = bases[bases.index(holder.__thisclass__) + 1 :]  # type: ignore[attr-defined]
+        _, kind, start = _super_parts(holder)
+        bases = kind.__mro__[kind.__mro__.index(start) + 1 :]
     elif isinstance(holder, type):
         meta = type(holder).__mro__
         comes_first = any(hasattr(vars(base).get(name), "__set__") for base in meta)
@@ -148,7 +149,7 @@ def owner_of(holder: Any, name: str) -> type | None:
     return next((base for base in bases if name in vars(base)), None)
 
 
-def _may_read(holder: Any, subject: Any, kind: type, name: str) -> bool:
+def _may_read(holder: object, subject: object, kind: type, name: str) -> bool:
     if not name.startswith("_") and allowlist.is_open_name(name):
         return True
     is_private = name.startswith("_") and not name.endswith("__")
@@ -163,12 +164,12 @@ def _may_read(holder: Any, subject: Any, kind: type, name: str) -> bool:
     return is_own or name.startswith("__") or allowlist.opens_private_names(owner or object)
 
 
-def _is_on_real_class(kind: type, name: str, value: Any) -> bool:
+def _is_on_real_class(kind: type, name: str, value: object) -> bool:
     real = (base for base in kind.__mro__ if not classes.is_interpreted(base))
     return any(vars(base).get(name) is value for base in real)
 
 
-def is_writable(holder: Any) -> bool:
+def is_writable(holder: object) -> bool:
     """Objects that outlive the pass are not: a change would leak into the next program."""
     kind = holder if isinstance(holder, type) else type(holder)
     if classes.is_interpreted(kind):
@@ -178,7 +179,7 @@ def is_writable(holder: Any) -> bool:
     return not is_shared and not handler_for(kind).is_shared and allowlist.admits(kind)
 
 
-def put(holder: Any, name: str, value: Any) -> None:
+def put(holder: object, name: str, value: object) -> None:
     if is_unknown(holder):
         holder.parts["attribute", name] = value
     elif isinstance(holder, imports.Module):
@@ -206,7 +207,7 @@ def _put_real(holder: object, name: str, value: object) -> None:
             frames.fail(error)
 
 
-def delete(holder: Any, name: str) -> None:
+def delete(holder: object, name: str) -> None:
     if handler_of(holder).may_lose_attributes or classes.is_interpreted(type(holder)):
         with contextlib.suppress(AttributeError):
             delattr(holder, name)

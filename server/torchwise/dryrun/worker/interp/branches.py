@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..core.context import ctx
 from ..core.frames import Frame
@@ -13,6 +13,8 @@ from ..core.sites import syntax_cache
 from ..core.values import MISSING, Undecided, Unknown, is_int, is_unknown
 from . import allowlist, attributes, comparisons, expressions, targets
 from .handlers import data_handler
+
+T = TypeVar("T")
 
 EXITS = ("exit", "quit", "error", "_exit")
 VARIABLE = re.compile(r"(?<=Name\(id=)'\w+'")  # in the text of `ast.dump`
@@ -69,8 +71,7 @@ def _identity(value: object) -> object:
     return value.name if isinstance(value, Unknown) and value.name else id(value)
 
 
-def truth(value: Any) -> Any:
-    """True, False, or an `Unknown`."""
+def truth(value: object) -> bool | Unknown:
     if value is True or value is False or value is None:
         return value is True
     if is_unknown(value):
@@ -159,7 +160,7 @@ def _is_worth_a_replay(statement: ast.stmt) -> bool:
     )
 
 
-def test(frame: Frame, node: Any, want: Want) -> bool:
+def test(frame: Frame, node: ast.expr, want: Want) -> bool:
     if isinstance(node, ast.BoolOp):
         outcomes = (test(frame, each, want) for each in node.values)
         return any(outcomes) if isinstance(node.op, ast.Or) else all(outcomes)
@@ -174,7 +175,7 @@ def test(frame: Frame, node: Any, want: Want) -> bool:
     return outcome or (want.gate and _counts_steps(node))
 
 
-def _counts_steps(node: Any) -> bool:
+def _counts_steps(node: ast.expr) -> bool:
     return (
         isinstance(node, ast.Compare)
         and isinstance(node.ops[0], ast.Eq)
@@ -205,7 +206,7 @@ def _assume(condition: Unknown, side: bool) -> None:
             subject.binding = other
 
 
-def pick(options: Sequence[Any]) -> Any:
+def pick(options: Sequence[T]) -> T:
     """One of several possibilities, another in each pass."""
     ctx.decisions += 1
     if ctx.is_script and not ctx.probing:
@@ -213,7 +214,7 @@ def pick(options: Sequence[Any]) -> Any:
     return options[ctx.number % len(options)]
 
 
-def matching_case(frame: Frame, node: Any) -> list[ast.stmt]:
+def matching_case(frame: Frame, node: ast.Match) -> list[ast.stmt]:
     subject = expressions.evaluate(frame, node.subject)
     for case in node.cases:
         if _fits(frame, case.pattern, subject) and (
@@ -223,17 +224,19 @@ def matching_case(frame: Frame, node: Any) -> list[ast.stmt]:
     return []
 
 
-def _fits(frame: Frame, pattern: Any, subject: Any) -> bool:
-    kind = type(pattern).__name__
-    if kind == "MatchOr":
+def _fits(frame: Frame, pattern: ast.pattern, subject: object) -> bool:
+    if isinstance(pattern, ast.MatchOr):
         return any(_fits(frame, each, subject) for each in pattern.patterns)
-    if kind == "MatchAs":
+    if isinstance(pattern, ast.MatchAs):
         fits = not pattern.pattern or _fits(frame, pattern.pattern, subject)
         if fits and pattern.name:
             targets.bind(frame, pattern.name, subject)
         return fits
-    if kind not in ("MatchValue", "MatchSingleton"):
+    if isinstance(pattern, ast.MatchValue):
+        value = expressions.evaluate(frame, pattern.value)
+    elif isinstance(pattern, ast.MatchSingleton):
+        value = pattern.value
+    else:
         raise Undecided
-    value = expressions.evaluate(frame, pattern.value) if kind == "MatchValue" else pattern.value
     outcome = truth(comparisons.compare(frame, pattern, ast.Eq(), (subject, None), (value, None)))
     return _decide(frame, None, outcome, Want()) if is_unknown(outcome) else outcome

@@ -5,7 +5,7 @@ Those have their own turn, and their base classes and decorators can cost second
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 STEPS = 900
 
 
-class Allowances:
+class CallBudget:
     def __init__(self) -> None:
         self.in_force = False
         self.exceeded: set[Function] = set()
@@ -25,11 +25,11 @@ class Allowances:
 
 def applies(function: Function) -> bool:
     is_elsewhere = function.site.source is not ctx.sources[0]
-    return is_elsewhere and not ctx.is_script and not ctx.state(Allowances).in_force
+    return is_elsewhere and not ctx.is_script and not ctx.state(CallBudget).in_force
 
 
-def call_within(function: Function, call: Call) -> Any:
-    state = ctx.state(Allowances)
+def call_within(function: Function, call: Call) -> object:
+    state = ctx.state(CallBudget)
     if function not in state.exceeded:
         state.in_force = True
         try:
@@ -40,5 +40,6 @@ def call_within(function: Function, call: Call) -> Any:
         state.exceeded.add(function)
     unknown = ctx.unknown_because("not-followed", name=function.__name__)
     if function.__name__ == "__init__":
-        return unknown_values.half_built(call.get(0))
+        unknown_values.half_built(call.get(0))
+        return None
     return unknown_values.call(call.redirected(unknown))

@@ -1,11 +1,11 @@
-"""Calls: decides whether a callee is interpreted, modelled, really called, or unknown."""
+"""Calls: decides whether a callee is interpreted, an overlay, really called, or unknown."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ..core import frames, registry
@@ -32,56 +32,56 @@ REWRITING = ("__init__", "__setattr__", "__delattr__")
 class Method:
     """A real method of a real object, remembered by the name that it was reached under."""
 
-    def __init__(self, receiver: Any, name: str, bound: Any) -> None:
+    def __init__(self, receiver: object, name: str, bound: Callable[..., object]) -> None:
         self.receiver = receiver
         self.name = name
         self.bound = bound
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         return call_back(self, args, kwargs)
 
 
 class Wrapper:
-    """What a modelled decorator, or `partial`, makes of a function."""
+    """What a decorator's overlay, or `partial`, makes of a function."""
 
-    def __init__(self, inner: Any, around: Callable[[Call], Any], binds: bool = True) -> None:
+    def __init__(self, inner: object, around: Callable[[Call], object], binds: bool = True) -> None:
         self.inner = inner
         self.around = around  # gets the call, redirected to `inner`
         self.binds = binds
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: object = None) -> object:
         return self if instance is None or not self.binds else types.MethodType(self, instance)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         return call_back(self, args, kwargs)
 
     def __deepcopy__(self, memo: object) -> Wrapper:
         return self
 
 
-def with_unknown_arguments(function: Any) -> Wrapper:
-    def around(call: Call) -> Any:
+def with_unknown_arguments(function: object) -> Wrapper:
+    def around(call: Call) -> object:
         call.more_args = True
         return perform(call)
 
     return Wrapper(function, around)
 
 
-def builtin(name: str) -> Any:
+def builtin(name: str) -> object:
     return allowlist.builtin(name)
 
 
-def named_tuple(name: str, fields: Any, defaults: dict[str, Any]) -> type:
+def named_tuple(name: str, fields: Collection[str], defaults: Mapping[str, object]) -> type:
     values = [defaults[field] for field in fields if field in defaults]
     return collections.namedtuple(name, list(fields), defaults=values, module=classes.MODULE_NAME)
 
 
-def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def invoke(function: object, /, *args: object, **kwargs: object) -> Any:
     return perform(Call(function, list(args), kwargs))
 
 
 @overlay_called_back.answer
-def call_back(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_back(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     """A call that real code makes."""
     with called_back():
         return perform(Call(function, *allowlist.all_vetted(args, kwargs)))
@@ -117,7 +117,7 @@ def perform(call: Call) -> Any:
         ctx.call = outer
 
 
-def _dispatch(call: Call) -> Any:
+def _dispatch(call: Call) -> object:
     function = resolve(call.function)
     kind = type(function)
     if kind is functions.Function:
@@ -152,16 +152,19 @@ def _dispatch(call: Call) -> Any:
     return _call_real(function, call)
 
 
-def _call_real(function: Any, call: Call) -> Any:
+def _call_real(function: object, call: Call) -> object:
     if classes.is_opaque(type(function)) or not allowlist.allows(function):
         return unknown_values.call(
             call.redirected(ctx.unknown_because("not-followed", name=call.callee))
         )
     call.name = name = getattr(function, "__name__", "")
     receiver = call.get(0)
-    unbound = "." in getattr(function, "__qualname__", "") and hasattr(function, "__get__")
-    if unbound and call.args and hasattr(type(receiver), name):  # `nn.Module.__init__(self)`
-        method = Method(receiver, name, function.__get__(receiver))
+    bind = getattr(function, "__get__", None)
+    unbound = "." in getattr(function, "__qualname__", "") and bind is not None
+    if (
+        unbound and bind and call.args and hasattr(type(receiver), name)
+    ):  # `nn.Module.__init__(self)`
+        method = Method(receiver, name, bind(receiver))
         return _call_method(method, call.without_receiver())
     package = packages.package_of(function)
     if unbound and package and package.needs_instance(function, name):
@@ -172,11 +175,11 @@ def _call_real(function: Any, call: Call) -> Any:
     return package.call(call) if package else natives.call_function(call)
 
 
-def _outlives_pass(receiver: Any) -> bool:
+def _outlives_pass(receiver: object) -> bool:
     return callable(receiver) and not is_unknown(receiver) and not attributes.is_writable(receiver)
 
 
-def _call_method(method: Method, call: Call) -> Any:
+def _call_method(method: Method, call: Call) -> object:
     receiver, name = method.receiver, method.name
     if name in REWRITING and not attributes.is_writable(receiver):
         return None
@@ -185,8 +188,8 @@ def _call_method(method: Method, call: Call) -> Any:
         return _call_ours(method.bound, call)
     full = call.redirected(lambda _, *a, **k: method.bound(*a, **k), receiver, name)
     full.bound = method.bound
-    is_class = isinstance(receiver, type)
-    handler = registry.method_handler(receiver if is_class else type(receiver), name)
+    kind = receiver if isinstance(receiver, type) else type(receiver)
+    handler = registry.method_handler(kind, name)
     if handler:
         ctx.call = full
         return handler(full)
@@ -194,7 +197,7 @@ def _call_method(method: Method, call: Call) -> Any:
     return natives.call_method(full) if result is MISSING else result
 
 
-def _call_ours(function: Any, call: Call) -> Any:
+def _call_ours(function: Callable[..., object], call: Call) -> object:
     ctx.call = call
     try:
         return function(*call.args, **call.kwargs)
@@ -205,7 +208,7 @@ def _call_ours(function: Any, call: Call) -> Any:
         return ctx.unknown_because("argument", name=call.callee)
 
 
-def _construct(call: Call) -> Any:
+def _construct(call: Call) -> object:
     kind = call.function = resolve(call.function)
     call.name = kind.__name__
     handler = registry.constructors.get(kind)

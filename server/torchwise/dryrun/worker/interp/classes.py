@@ -9,7 +9,6 @@ import enum
 import types
 import typing
 from collections.abc import Collection
-from typing import Any
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -33,7 +32,7 @@ MODULE_NAME = "<program>"
 class Opaque:
     """Takes the place of a base class that is not followed: any attribute may exist."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
 
 
@@ -62,7 +61,7 @@ def is_opaque(kind: type) -> bool:
 def annotate(frame: Frame, name: str, annotation: ast.expr) -> None:
     """Only what a dataclass needs to know: annotations themselves are never evaluated."""
     written = ast.dump(annotation)
-    kind: Any = object
+    kind: object = object
     if "ClassVar" in written:
         kind = typing.ClassVar
     elif "InitVar" in written:
@@ -91,17 +90,19 @@ def define(frame: Frame, node: ast.ClassDef) -> None:
     targets.bind(frame, node.name, statements.decorate(frame, node, kind))
 
 
-def build(name: str, bases: list[Any], names: dict[str, Any]) -> Any:
+def build(name: str, bases: list[object], names: dict[str, object]) -> object:
     prefix = "_" + name.lstrip("_")
     namespace = {
         prefix + key if key.startswith("__") and not key.endswith("__") else key: value
         for key, value in names.items()
         if key not in DROPPED
     }
-    fields = namespace.get("__annotations__", {})
-    for hook, wrapper in (("__init_subclass__", classmethod), ("__new__", staticmethod)):
-        if isinstance(namespace.get(hook), functions.Function):
-            namespace[hook] = wrapper(namespace[hook])
+    annotations = namespace.get("__annotations__")
+    fields = annotations if isinstance(annotations, dict) else {}
+    if isinstance(hook := namespace.get("__init_subclass__"), functions.Function):
+        namespace["__init_subclass__"] = classmethod(hook)
+    if isinstance(hook := namespace.get("__new__"), functions.Function):
+        namespace["__new__"] = staticmethod(hook)
     namespace["__module__"] = MODULE_NAME
     if any(map(_is_final, bases)):
         return ctx.unknown_because("class", name=name)
@@ -109,7 +110,7 @@ def build(name: str, bases: list[Any], names: dict[str, Any]) -> Any:
         bases = [calls.named_tuple(name, fields, namespace)]
         namespace = {key: value for key, value in namespace.items() if key not in fields}
 
-    def fill(table: dict[str, Any]) -> None:
+    def fill(table: dict[str, object]) -> None:
         for key, value in namespace.items():
             table[key] = value
 
@@ -131,7 +132,7 @@ def _is_final(base: object) -> bool:
     return issubclass(base, type) or isinstance(handler_for(base), DataHandler)
 
 
-def _real_bases(bases: list[Any], names: Collection[str]) -> tuple[type, ...]:
+def _real_bases(bases: list[object], names: Collection[str]) -> tuple[type, ...]:
     known = [base for base in bases if isinstance(base, type) and base is not object]
     hidden = [base for base in bases if not isinstance(base, type)]
     if all(is_unknown(base) and base.name.startswith("typing") for base in hidden):
@@ -141,7 +142,7 @@ def _real_bases(bases: list[Any], names: Collection[str]) -> tuple[type, ...]:
     return bases_with_unknown.ask(known, names) or (*known, Opaque)
 
 
-def _functions_in(value: Any, depth: int = 3) -> list[functions.Function]:
+def _functions_in(value: object, depth: int = 3) -> list[functions.Function]:
     """The functions behind a class attribute, through descriptors and decorators."""
     if isinstance(value, (staticmethod, classmethod)):
         return _functions_in(value.__func__)
@@ -156,7 +157,7 @@ def _functions_in(value: Any, depth: int = 3) -> list[functions.Function]:
     return [value, *(found for each in inner for found in _functions_in(each, depth - 1))]
 
 
-def instantiate(call: Call) -> Any:
+def instantiate(call: Call) -> object:
     """Calls a class of the program's own, following its `__init__` with the call's places."""
     kind = call.function
     if isinstance(kind, enum.EnumMeta) or issubclass(kind, (tuple, str, int, BaseException)):

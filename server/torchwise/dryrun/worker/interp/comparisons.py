@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from ..core import dims
 from ..core.context import ctx
@@ -15,8 +14,8 @@ from .handlers import handler_of, is_data
 
 
 def compare(
-    frame: Frame, node: Any, kind: ast.AST, first: operators.Operand, second: operators.Operand
-) -> Any:
+    frame: Frame, node: ast.AST, kind: ast.AST, first: operators.Operand, second: operators.Operand
+) -> object:
     left, right = first[0], second[0]
     if isinstance(kind, (ast.In, ast.NotIn)):
         found = _contains(right, left)
@@ -31,7 +30,7 @@ def compare(
     return operators.on_data(frame, node, name, first, second)
 
 
-def _identical(left: Any, right: Any, asserts_same: bool) -> Any:
+def _identical(left: object, right: object, asserts_same: bool) -> object:
     if left is not right and (is_unknown(left) or is_unknown(right)):
         return _equals_unknown(left, right, asserts_same)
     same = left is right or (is_int(left) and is_int(right) and left == right)
@@ -61,8 +60,9 @@ def _compare_unknown(name: str, left: object, right: object) -> object:
     return result
 
 
-def _equals_unknown(left: Any, right: Any, asserts_equal: bool) -> Any:
+def _equals_unknown(left: object, right: object, asserts_equal: bool) -> object:
     subject, other = (left, right) if is_unknown(left) else (right, left)
+    assert is_unknown(subject)
     if not (other is None or isinstance(other, (str, int))):
         return Unknown(like=subject, likely=asserts_equal)
     if other is None and (subject.kind or subject.name):
@@ -83,7 +83,7 @@ def _equals_another_number(subject: Unknown) -> bool:
     )
 
 
-def _contains(holder: Any, item: Any) -> Any:
+def _contains(holder: object, item: object) -> object:
     if is_unknown(holder):
         return holder.part(("has", item), "bool") if isinstance(item, str) else Unknown("bool")
     if attributes.overrides(holder, "__contains__") or isinstance(holder, OverlayObject):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import Any
 
 from ..core.context import ctx
 from ..core.frames import Frame
@@ -19,7 +18,7 @@ def may_wait(frame: Frame) -> bool:
     return is_top and (frame.source.installed or not ctx.is_script)
 
 
-def is_library_decorator(frame: Frame, node: Any) -> bool:
+def is_library_decorator(frame: Frame, node: ast.expr) -> bool:
     """Those that a library's files share register, document or warn, and cost more than models."""
     name = getattr(frame.site(node).callee.node, "id", None)
     if name is None or ctx.is_script or frame.source.installed:
@@ -35,8 +34,8 @@ def _defined_functions(source: Source) -> set[str]:
     return {each.name for each in source.tree.body if isinstance(each, ast.FunctionDef)}
 
 
-def defer(frame: Frame, name: str, compute: Callable[[Frame], Any]) -> None:
-    def load() -> Any:
+def defer(frame: Frame, name: str, compute: Callable[[Frame], object]) -> None:
+    def load() -> object:
         caller, ctx.frame = ctx.frame, Frame(frame.source, frame.scope, ctx.frame)
         ctx.frame.statement = ctx.frame.node = statement
         try:

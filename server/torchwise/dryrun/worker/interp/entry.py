@@ -21,7 +21,7 @@ def execute(path: str) -> None:
     state.entry = imports.module_at("__main__", path, package, False).execute()
 
 
-def _search_path(folder: str, root: str) -> list[str]:
+def _search_path(folder: str, root: str) -> list[object]:
     folders = [folder]
     while (len(folder) > len(root) or _is_package(folder)) and os.path.dirname(folder) != folder:
         folder = os.path.dirname(folder)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Union
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -37,8 +37,10 @@ from . import (
 from .events import dict_comprehended, value_loaded
 from .lazy import Lazy
 
+Comprehension = Union[ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp]
 
-def evaluate(frame: Frame, node: Any) -> Any:
+
+def evaluate(frame: Frame, node: ast.expr) -> object:
     value = _HANDLERS.get(type(node), _unsupported)(frame, node)
     return value.binding if type(value) is Unknown and value.binding is not MISSING else value
 
@@ -47,11 +49,11 @@ def _unsupported(frame: Frame, node: ast.expr) -> Unknown:
     return ctx.unknown_because("statement")
 
 
-def _constant(frame: Frame, node: ast.Constant) -> Any:
+def _constant(frame: Frame, node: ast.Constant) -> object:
     return traced_int(node.value, frame.site(node)) if type(node.value) is int else node.value
 
 
-def look_up(scope: Scope, name: str) -> Any:
+def look_up(scope: Scope, name: str) -> object:
     current: Scope | None = scope.holder(name)
     while current:
         value = current.names.get(name, MISSING)
@@ -68,7 +70,7 @@ def look_up(scope: Scope, name: str) -> Any:
     return MISSING
 
 
-def _name(frame: Frame, node: ast.Name) -> Any:
+def _name(frame: Frame, node: ast.Name) -> object:
     value = look_up(frame.scope, node.id)
     if value is MISSING:
         return allowlist.builtin(node.id)
@@ -84,7 +86,7 @@ def mangled(frame: Frame, name: str) -> str:
     return name
 
 
-def _attribute(frame: Frame, node: ast.Attribute) -> Any:
+def _attribute(frame: Frame, node: ast.Attribute) -> object:
     holder = evaluate(frame, node.value)
     frame.node = node
     value = attributes.get(holder, mangled(frame, node.attr))
@@ -93,7 +95,7 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Any:
     return value
 
 
-def _subscript(frame: Frame, node: ast.Subscript) -> Any:
+def _subscript(frame: Frame, node: ast.Subscript) -> object:
     holder, key = evaluate(frame, node.value), evaluate(frame, node.slice)
     frame.node = node
     return items.get(frame, node, holder, key)
@@ -104,7 +106,7 @@ def _slice(frame: Frame, node: ast.Slice) -> slice:
     return slice(*(evaluate(frame, each) if each else None for each in bounds))
 
 
-def _call(frame: Frame, node: ast.Call) -> Any:
+def _call(frame: Frame, node: ast.Call) -> object:
     call = Call(evaluate(frame, node.func), [], {})
     for each in node.args:
         if isinstance(each, ast.Starred):
@@ -135,27 +137,27 @@ def _call(frame: Frame, node: ast.Call) -> Any:
     return calls.perform(call)
 
 
-def _sequence(frame: Frame, node: Any) -> Any:
-    found, is_open = [], False
+def _sequence(frame: Frame, node: ast.List | ast.Tuple | ast.Set) -> object:
+    found, is_incomplete = [], False
     for each in node.elts:
         if isinstance(each, ast.Starred):
             spread = iteration.collect(evaluate(frame, each.value))
-            is_open |= ctx.is_incomplete(spread)
+            is_incomplete |= ctx.is_incomplete(spread)
             found.extend(spread)
         else:
             found.append(evaluate(frame, each))
     if isinstance(node, ast.Set):
         return (
             ctx.mark_incomplete(set(found))
-            if is_open or first_unknown(found, 1) is not None
+            if is_incomplete or first_unknown(found, 1) is not None
             else set(found)
         )
     result = found if isinstance(node, ast.List) else tuple(found)
-    return ctx.mark_incomplete(result) if is_open else result
+    return ctx.mark_incomplete(result) if is_incomplete else result
 
 
-def _dict(frame: Frame, node: ast.Dict) -> dict[Any, Any]:
-    result: dict[Any, Any] = {}
+def _dict(frame: Frame, node: ast.Dict) -> dict[object, object]:
+    result: dict[object, object] = {}
     for key, value in zip(node.keys, node.values):
         if key is None:
             entries = iteration.entries(evaluate(frame, value))
@@ -167,19 +169,19 @@ def _dict(frame: Frame, node: ast.Dict) -> dict[Any, Any]:
     return result
 
 
-def _binary(frame: Frame, node: ast.BinOp) -> Any:
+def _binary(frame: Frame, node: ast.BinOp) -> object:
     left, right = evaluate(frame, node.left), evaluate(frame, node.right)
     frame.node = node
     return operators.binary(frame, node, node.op, (left, node.left), (right, node.right))
 
 
-def _unary(frame: Frame, node: ast.UnaryOp) -> Any:
+def _unary(frame: Frame, node: ast.UnaryOp) -> object:
     value = evaluate(frame, node.operand)
     frame.node = node
     return operators.unary(frame, node, value)
 
 
-def _boolean(frame: Frame, node: ast.BoolOp) -> Any:
+def _boolean(frame: Frame, node: ast.BoolOp) -> object:
     for each in node.values[:-1]:
         value = evaluate(frame, each)
         frame.node = each
@@ -191,9 +193,9 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Any:
     return evaluate(frame, node.values[-1])
 
 
-def _compare(frame: Frame, node: ast.Compare) -> Any:
+def _compare(frame: Frame, node: ast.Compare) -> object:
     left, left_node = evaluate(frame, node.left), node.left
-    result: Any = True
+    result: object = True
     for operator, right_node in zip(node.ops, node.comparators):
         truth = branches.truth(result)
         if truth is not True:
@@ -205,18 +207,18 @@ def _compare(frame: Frame, node: ast.Compare) -> Any:
     return result
 
 
-def _conditional(frame: Frame, node: ast.IfExp) -> Any:
+def _conditional(frame: Frame, node: ast.IfExp) -> object:
     taken = branches.test(frame, node.test, branches.Want())
     return evaluate(frame, node.body if taken else node.orelse)
 
 
-def _named(frame: Frame, node: ast.NamedExpr) -> Any:
+def _named(frame: Frame, node: ast.NamedExpr) -> object:
     value = evaluate(frame, node.value)
     targets.assign(frame, node.target, value)
     return value
 
 
-def _generator(frame: Frame, node: Any) -> Lazy:
+def _generator(frame: Frame, node: Comprehension) -> Lazy:
     first = evaluate(frame, node.generators[0].iter)
     inner = Frame(frame.source, Scope(frame.scope), frame, frame.function)
     inner.statement, inner.node, inner.receiver = frame.statement, node, frame.receiver
@@ -224,14 +226,16 @@ def _generator(frame: Frame, node: Any) -> Lazy:
     return Lazy(inner, _comprehend(inner, node, 0, first))
 
 
-def _comprehend(frame: Frame, node: Any, level: int, iterable: Any) -> Iterator[Any]:
+def _comprehend(
+    frame: Frame, node: Comprehension, level: int, iterable: object
+) -> Iterator[object]:
     clause = node.generators[level]
     for item in loops.rounds(frame, clause, iterable):
         if type(item) is Elided:
             yield item
             continue
         targets.assign(frame, clause.target, item)
-        kept: Any = True
+        kept: object = True
         for condition in clause.ifs:
             kept = branches.truth(evaluate(frame, condition))
             if kept is not True:
@@ -251,19 +255,19 @@ def _comprehend(frame: Frame, node: Any, level: int, iterable: Any) -> Iterator[
             yield Elided()
 
 
-def _comprehension(frame: Frame, node: Any) -> Any:
+def _comprehension(frame: Frame, node: Comprehension) -> object:
     found = iteration.collect(_generator(frame, node))
     if isinstance(node, ast.ListComp):
         return found
-    result: Any = {}
+    is_incomplete = ctx.is_incomplete(found)
     if isinstance(node, ast.SetComp):
-        result = set(found)
-    else:
-        for key, value in found:
-            items.store(result, key, value)
-        dict_comprehended.emit(frame.site(node), result)
-    hidden = isinstance(node, ast.SetComp) and first_unknown(found, 1) is not None
-    return ctx.mark_incomplete(result) if hidden or ctx.is_incomplete(found) else result
+        is_incomplete |= first_unknown(found, 1) is not None
+        return ctx.mark_incomplete(set(found)) if is_incomplete else set(found)
+    table: dict[object, object] = {}
+    for key, value in found:
+        items.store(table, key, value)
+    dict_comprehended.emit(frame.site(node), table)
+    return ctx.mark_incomplete(table) if is_incomplete else table
 
 
 _HANDLERS: dict[type, Callable[[Frame, Any], Any]] = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import types
-from typing import Any
 
 from ..core.call import Call
 from ..core.context import ctx
@@ -20,14 +19,16 @@ BLIND_RECURSION = 3
 
 
 class Function:
-    def __init__(self, frame: Frame, node: Any) -> None:
+    def __init__(
+        self, frame: Frame, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    ) -> None:
         self.site = frame.site(node)
         self.closure = frame.scope.closure
         self._sources = ctx.sources  # each pass has its own list
-        self.owner: Any = frame.function.owner if frame.function else None  # for `super()`
+        self.owner: type | None = frame.function.owner if frame.function else None  # for `super()`
         self.__name__: str = getattr(node, "name", "<lambda>")
         self.is_local = self.closure.parent is not None
-        self.attributes: dict[str, Any] = {"__name__": self.__name__}
+        self.attributes: dict[str, object] = {"__name__": self.__name__}
         spec = node.args
         self.positional = [each.arg for each in (*spec.posonlyargs, *spec.args)]
         self.keywords = [each.arg for each in (*spec.args, *spec.kwonlyargs)]
@@ -42,10 +43,10 @@ class Function:
         names = dict.fromkeys([*self.positional, *self.keywords])
         return [name for name in names if name not in self.defaults]
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: object = None) -> object:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         if self._sources is not ctx.sources:  # a finaliser or a hook that an earlier pass left
             return NotImplemented
         try:
@@ -59,7 +60,7 @@ class Function:
     def __deepcopy__(self, memo: object) -> Function:
         return self
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: Call) -> object:
         node, caller = self.site.node, ctx.frame
         if caller.depth > MAX_DEPTH or isinstance(node, ast.AsyncFunctionDef):
             return ctx.unknown_because("not-followed", name=self.__name__)
@@ -133,7 +134,7 @@ class Function:
 
 
 @syntax_cache
-def _is_generator(function: Any) -> bool:
+def _is_generator(function: ast.FunctionDef | ast.Lambda) -> bool:
     if isinstance(function, ast.Lambda):
         return False
     pending = list(function.body)
@@ -147,6 +148,6 @@ def _is_generator(function: Any) -> bool:
     return False
 
 
-def definition_of(value: Any) -> Site | None:
+def definition_of(value: object) -> Site | None:
     value = value.__func__ if isinstance(value, types.MethodType) else value
     return value.site if isinstance(value, Function) else None

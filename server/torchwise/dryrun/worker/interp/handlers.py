@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from ..core.call import Call
-from ..core.values import MISSING, resolve
+from ..core.values import MISSING, Unknown, resolve
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class DataHandler(Handler[T]):
 
     takes_sequences = False  # a list or a tuple as the other operand is data too
 
-    def truth(self, value: T) -> object:
+    def truth(self, value: T) -> bool | Unknown:
         raise NotImplementedError
 
     def as_number(self, value: T) -> object:

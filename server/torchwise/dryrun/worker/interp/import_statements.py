@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from ..core.frames import Frame, Scope
 from ..core.values import MISSING, Deferred, is_unknown
@@ -25,7 +24,7 @@ def from_import(frame: Frame, node: ast.ImportFrom) -> None:
             frame.scope.stars = [module, *(frame.scope.stars or ())]
             continue
 
-        def load(name: str = alias.name) -> Any:
+        def load(name: str = alias.name) -> object:
             value = attributes.find(module, name)
             if isinstance(value, imports.SourceModule) and value.is_eager:
                 value.execute()
@@ -36,7 +35,7 @@ def from_import(frame: Frame, node: ast.ImportFrom) -> None:
         targets.bind(frame, alias.asname or alias.name, Deferred(load) if deferred else load())
 
 
-def from_stars(scope: Scope, name: str) -> Any:
+def from_stars(scope: Scope, name: str) -> object:
     stars, scope.stars = scope.stars or [], None  # star imports may form a ring
     try:
         for module in stars if not name.startswith("_") else ():

@@ -6,7 +6,6 @@ import importlib
 import os
 import sys
 from types import ModuleType
-from typing import Any
 
 from ..core import registry
 from ..core.context import MAX_STEPS, ctx
@@ -21,8 +20,9 @@ CONSTANTS = (int, float, str, bool, tuple, type(None))
 
 class Imports:
     def __init__(self) -> None:
-        self.modules: dict[str, Module] = {}  # by file, or by name for a library
-        self.path: list[Any] = []  # the program's `sys.path`
+        self.from_source: dict[str, SourceModule] = {}  # by file or folder
+        self.libraries: dict[str, Library] = {}
+        self.path: list[object] = []  # the program's `sys.path`
         self.entry: Module | None = None
 
 
@@ -31,7 +31,7 @@ class Module:
         self.name = name
         self.scope = Scope()
 
-    def find(self, name: str) -> Any:
+    def find(self, name: str) -> object:
         raise NotImplementedError
 
     def __deepcopy__(self, memo: object) -> Module:
@@ -41,12 +41,12 @@ class Module:
 class Library(Module):
     """A view of a real package, the standard library or an overlay, through the allow-list."""
 
-    def find(self, name: str) -> Any:
+    def find(self, name: str) -> object:
         if name not in self.scope.names:
             self.scope.names[name] = self._look_up(name)
         return self.scope.names[name]
 
-    def _look_up(self, name: str) -> Any:
+    def _look_up(self, name: str) -> object:
         dotted = f"{self.name}.{name}"
         if dotted in registry.by_name:
             value = registry.by_name[dotted]
@@ -80,7 +80,7 @@ class Library(Module):
         return importlib.import_module(self.name) if self.name in allowlist.STANDARD else None
 
 
-def _is_submodule(package: Any, name: str) -> bool:
+def _is_submodule(package: object, name: str) -> bool:
     return any(sources.locate(folder, name) for folder in getattr(package, "__path__", ()))
 
 
@@ -121,7 +121,7 @@ class SourceModule(Module):
             ctx.frame = caller or ctx.frame
         return self
 
-    def find(self, name: str) -> Any:
+    def find(self, name: str) -> object:
         replaced = registry.by_name.get(f"{self.name}.{name}") if self.installed else None
         if replaced is not None:
             return replaced.load() if isinstance(replaced, Deferred) else replaced
@@ -162,23 +162,22 @@ def _module_in(folder: str, name: str, parent: str, installed: bool) -> SourceMo
 
 
 def module_at(name: str, file: str | None, folder: str | None, installed: bool) -> SourceModule:
-    modules: dict[str, Any] = ctx.state(Imports).modules
-    key = str(file or folder)
+    modules, key = ctx.state(Imports).from_source, str(file or folder)
     if key not in modules:
         modules[key] = SourceModule(name, file, folder, installed)
     return modules[key]
 
 
-def library(name: str) -> Any:
+def library(name: str) -> object:
     name = {"posixpath": "os.path", "ntpath": "os.path"}.get(name, name)
     top = name.partition(".")[0]
     before_package_used.ask(top)
     if top not in registry.packages and top not in allowlist.STANDARD:
         return unfollowed(name)
-    return ctx.state(Imports).modules.setdefault(name, Library(name))
+    return ctx.state(Imports).libraries.setdefault(name, Library(name))
 
 
-def _top_level(name: str) -> Any:
+def _top_level(name: str) -> object:
     before_package_used.ask(name)
     standard = name in sys.builtin_module_names or name in allowlist.STANDARD
     if not standard and name != "os" and name not in packages.by_name:
@@ -204,7 +203,7 @@ def _is_in_workspace(folder: str) -> bool:
     return inner.startswith(root)
 
 
-def _installed(dotted: str) -> Any:
+def _installed(dotted: str) -> object:
     top, *rest = dotted.split(".")
     found = (_module_in(folder, top, "", True) for folder in sys.path + ctx.editable_folders)
     module = next((each for each in found if each and each.file), None)
@@ -213,7 +212,7 @@ def _installed(dotted: str) -> Any:
     return module or unfollowed(dotted)
 
 
-def absolute(dotted: str) -> Any:
+def absolute(dotted: str) -> object:
     top, *rest = dotted.split(".")
     module = _top_level(top)
     if isinstance(module, SourceModule):
@@ -223,7 +222,7 @@ def absolute(dotted: str) -> Any:
     return library(dotted) if isinstance(module, Library) else unfollowed(dotted)
 
 
-def _descend(module: SourceModule, names: list[str]) -> Any:
+def _descend(module: SourceModule, names: list[str]) -> object:
     for name in names:
         if module.is_eager:
             module.execute()
@@ -234,7 +233,7 @@ def _descend(module: SourceModule, names: list[str]) -> Any:
     return module.execute() if module.is_eager else module
 
 
-def relative(frame: Frame, level: int, dotted: str | None) -> Any:
+def relative(frame: Frame, level: int, dotted: str | None) -> object:
     folder = frame.source.path
     for _ in range(level):
         folder = os.path.dirname(folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 from ..core.call import Call
@@ -18,31 +19,31 @@ from .handlers import DataHandler, as_index, data_handler, handler_of
 MAX_CHOICES = 12
 
 
-def _as_call(frame: Frame, node: ast.Subscript, name: str, args: list[Any]) -> Call:
+def _as_call(frame: Frame, node: ast.Subscript, name: str, args: list[object]) -> Call:
     call = Call(None, args, {}, name=name)
     call.site = frame.site(node)
     call.sites = {0: frame.site(node.value), 1: frame.site(node.slice)}
     return call
 
 
-def _plain_key(key: Any) -> Any:
+def _plain_key(key: object) -> object:
     """Tensors and arrays as the numbers that they stand for."""
     if isinstance(key, slice):
         return slice(*(_plain_key(each) for each in (key.start, key.stop, key.step)))
     return as_index(key)
 
 
-def hidden_in(key: Any) -> Unknown | None:
+def hidden_in(key: object) -> Unknown | None:
     return first_unknown([key.start, key.stop, key.step] if isinstance(key, slice) else key)
 
 
-def get(frame: Frame, node: ast.Subscript, holder: Any, key: Any) -> Any:
+def get(frame: Frame, node: ast.Subscript, holder: object, key: object) -> object:
     if data := data_handler(holder):
         return data.subscript(_as_call(frame, node, "getitem", [holder, key]))
     return item_of(holder, key)
 
 
-def item_of(holder: Any, key: Any) -> Any:
+def item_of(holder: object, key: object) -> object:
     handler = handler_of(holder)
     if isinstance(handler, DataHandler):
         return handler.item(holder, key)
@@ -50,8 +51,8 @@ def item_of(holder: Any, key: Any) -> Any:
         return unknown_values.item_of(holder, key)
     if isinstance(holder, type):
         return holder if not hasattr(holder, "__members__") else _look_up(holder, key)
-    is_modelled = isinstance(holder, OverlayObject) and handler.is_subscriptable
-    if attributes.overrides(holder, "__getitem__") or is_modelled:
+    is_ours = isinstance(holder, OverlayObject) and handler.is_subscriptable
+    if attributes.overrides(holder, "__getitem__") or is_ours:
         return attributes.call_method(holder, "__getitem__", key)
     if not isinstance(holder, dict):
         key = _plain_key(key)
@@ -61,11 +62,12 @@ def item_of(holder: Any, key: Any) -> Any:
     if hidden_in(key) is not None:
         return _any_item(holder, key)
     if ctx.is_incomplete(holder):
-        return _from_open(holder, key)
+        return _from_incomplete(holder, key)
     return _look_up(holder, key)
 
 
-def _look_up(holder: Any, key: Any) -> Any:
+def _look_up(holder: Any, key: object) -> object:
+    """Python itself says whether this has items."""
     try:
         value = resolve(holder[key])
     except Undecided:
@@ -77,7 +79,7 @@ def _look_up(holder: Any, key: Any) -> Any:
     return allowlist.vetted(value) if callable(value) else value
 
 
-def _any_item(holder: Any, key: Any) -> Any:
+def _any_item(holder: object, key: object) -> object:
     if isinstance(holder, str):
         return Unknown("str")
     if isinstance(key, slice):
@@ -97,7 +99,7 @@ def _any_item(holder: Any, key: Any) -> Any:
     return Unknown(like=hidden_in(key))
 
 
-def _like_any(rows: Any) -> Any:
+def _like_any(rows: Sequence[object]) -> object:
     """An item that stands for all: what they do not share is unknown."""
     item = common_value.ask([resolve(rows[i]) for i in {0, len(rows) // 2, len(rows) - 1}])
     if is_unknown(item):  # what is learnt about one of them says nothing about the next
@@ -105,17 +107,24 @@ def _like_any(rows: Any) -> Any:
     return item
 
 
-def _from_open(holder: Any, key: Any) -> Any:
+def _from_incomplete(holder: object, key: object) -> object:
     if isinstance(holder, dict):
         return resolve(holder[key]) if key in holder else Unknown()
-    if handler_of(holder).holds_layers:
+    if not isinstance(holder, Sequence):
         return Unknown()
     if isinstance(key, slice):
         return ctx.mark_incomplete(list(holder))
     return _like_any(holder) if len(holder) and is_int(key) else Unknown()
 
 
-def put(frame: Frame, node: ast.Subscript, holder: Any, key: Any, value: Any, origin: Any) -> None:
+def put(
+    frame: Frame,
+    node: ast.Subscript,
+    holder: object,
+    key: object,
+    value: object,
+    origin: ast.expr | None,
+) -> None:
     if data := data_handler(holder):
         call = _as_call(frame, node, "setitem", [holder, key, value])
         if origin:
@@ -131,7 +140,7 @@ def put(frame: Frame, node: ast.Subscript, holder: Any, key: Any, value: Any, or
         attributes.call_method(holder, "__setitem__", key, value)
 
 
-def store(holder: Any, key: Any, value: Any) -> None:
+def store(holder: Any, key: object, value: object) -> None:
     if hidden_in(key) is not None:
         ctx.mark_incomplete(holder)
         if isinstance(holder, list):

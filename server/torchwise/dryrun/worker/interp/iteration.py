@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 from ..core.context import ctx
 from ..core.frames import fail
 from ..core.registry import OverlayObject
-from ..core.values import Elided, ExtraItem, Raised, Undecided, Unknown, is_int, is_unknown, resolve
+from ..core.values import (
+    Elided,
+    ExtraItem,
+    Raised,
+    Undecided,
+    Unknown,
+    is_int,
+    is_plain_sequence,
+    is_unknown,
+    resolve,
+)
 from . import attributes, calls
 from .handlers import handler_of
 from .lazy import Lazy
@@ -18,13 +28,13 @@ MAX_ITEMS = 50_000
 ITEM_KINDS = {"shape": "int", "range": "int", "str": "str", "tensor": "tensor"}
 
 
-def unknown_items(make: Any) -> Iterator[Any]:
+def unknown_items(make: Callable[[int], object]) -> Iterator[object]:
     yield make(0)
     yield ExtraItem(make(1))
     yield Elided()
 
 
-def known_length(value: Any) -> int | None:
+def known_length(value: object) -> int | None:
     if isinstance(value, range):
         return max(0, -((value.start - value.stop) // value.step))
     if type(value) in (list, tuple, dict, str, set) and isinstance(value, Sized):
@@ -32,11 +42,11 @@ def known_length(value: Any) -> int | None:
     return handler_of(value).count(value)
 
 
-def holds_layers(value: Any) -> bool:
+def holds_layers(value: object) -> bool:
     return value.of_layers if isinstance(value, Lazy) else handler_of(value).holds_layers
 
 
-def iterate(value: Any) -> Iterator[Any]:
+def iterate(value: object) -> Iterator[object]:
     value = resolve(value)
     if is_unknown(value):
         kind = ITEM_KINDS.get(value.kind or "")
@@ -53,8 +63,8 @@ def iterate(value: Any) -> Iterator[Any]:
         )
     if not hasattr(type(value), "__iter__") and attributes.overrides(value, "__getitem__"):
         return _indexed(value)
-    if isinstance(value, OverlayObject) and hasattr(type(value), "__iter__"):
-        return value.__iter__()  # type: ignore[attr-defined]
+    if isinstance(value, OverlayObject) and isinstance(value, Iterable):
+        return value.__iter__()
     if isinstance(value, OverlayObject):
         return _indexed(value) if hasattr(type(value), "__getitem__") else iterate(Unknown())
     if ctx.is_incomplete(value):
@@ -63,7 +73,8 @@ def iterate(value: Any) -> Iterator[Any]:
     return _native(value)
 
 
-def _native(value: Any) -> Iterator[Any]:
+def _native(value: Any) -> Iterator[object]:
+    """Python itself says whether this is iterable."""
     try:
         yield from value
     except Undecided:
@@ -73,7 +84,7 @@ def _native(value: Any) -> Iterator[Any]:
         yield Elided()
 
 
-def _until(stop: type[Exception], step: Any) -> Iterator[Any]:
+def _until(stop: type[Exception], step: Callable[[int], object]) -> Iterator[object]:
     frame = ctx.frame
     for index in itertools.count():
         frame.handlers.append(stop)
@@ -88,7 +99,7 @@ def _until(stop: type[Exception], step: Any) -> Iterator[Any]:
         yield item
 
 
-def _stepped(iterator: Any) -> Iterator[Any]:
+def _stepped(iterator: object) -> Iterator[object]:
     before = ctx.decisions
     items = _until(StopIteration, lambda _: attributes.call_method(iterator, "__next__"))
     for index, item in enumerate(items):
@@ -100,33 +111,33 @@ def _stepped(iterator: Any) -> Iterator[Any]:
         yield Elided()
 
 
-def _indexed(value: Any) -> Iterator[Any]:
-    def item(index: int) -> Any:
+def _indexed(value: object) -> Iterator[object]:
+    def item(index: int) -> object:
         return attributes.call_method(value, "__getitem__", index)
 
     length = calls.invoke(calls.builtin("len"), value)
     return map(item, range(length)) if is_int(length) else unknown_items(item)
 
 
-def collect(value: Any) -> list[Any]:
-    """All the items as a list, which is open if some are missing."""
-    if type(value) in (list, tuple) and len(value) <= MAX_ITEMS:
+def collect(value: object) -> list[Any]:
+    """All the items as a list, which is incomplete if some are missing."""
+    if is_plain_sequence(value) and len(value) <= MAX_ITEMS:
         found = [resolve(each) for each in value]
         return ctx.mark_incomplete(found) if ctx.is_incomplete(value) else found
-    found, is_open = [], False
+    found, is_incomplete = [], False
     for item in iterate(value):
         if type(item) is Elided or type(item) is ExtraItem:
-            is_open = True
+            is_incomplete = True
         else:
             found.append(item)
         if len(found) > MAX_ITEMS:
             return ctx.mark_incomplete(found[:2])
     ctx.spend(len(found) // 50)
-    return ctx.mark_incomplete(found) if is_open else found
+    return ctx.mark_incomplete(found) if is_incomplete else found
 
 
-def entries(value: Any) -> dict[Any, Any]:
-    """A mapping or a sequence of pairs as a dict, which is open if some are missing."""
+def entries(value: object) -> dict[Any, Any]:
+    """A mapping or a sequence of pairs as a dict, which is incomplete if some are missing."""
     if isinstance(value, dict) or (isinstance(value, Mapping) and not is_unknown(value)):
         try:
             found = dict(value.items())

@@ -12,7 +12,9 @@ from ..core.frames import Frame
 class Lazy:
     """A generator or a lazy built-in iterator. It may yield `Elided`, so real code gets a list."""
 
-    def __init__(self, frame: Frame | None, items: Iterator[Any], of_layers: bool = False) -> None:
+    def __init__(
+        self, frame: Frame | None, items: Iterator[object], of_layers: bool = False
+    ) -> None:
         self.has_skipped = False  # `next` met a `Elided`, so the end is not known
         self._frame = frame
         self._items = items
@@ -25,7 +27,7 @@ class Lazy:
     def __iter__(self) -> Lazy:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         if self._frame is None:
             return next(self._items)
         if getattr(self._items, "gi_running", False):
@@ -44,7 +46,7 @@ class Lazy:
 class Listing(Lazy):
     """What `parameters()` and its like return."""
 
-    def __init__(self, module: Any, name: str, items: Iterable[Any]) -> None:
+    def __init__(self, module: Any, name: str, items: Iterable[object]) -> None:
         super().__init__(None, iter(items), of_layers=True)
         self.module = module
         self.name = name

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Sized
 from typing import Any, NamedTuple
 
 from ..core.context import ctx
-from ..core.frames import Frame
+from ..core.frames import Frame, LoopNode
 from ..core.registry import Proxy, words
 from ..core.sites import syntax_cache
 from ..core.values import MISSING, Elided, ExtraItem, TracedInt, is_unknown
@@ -22,6 +22,7 @@ SHORT_LIST = 8  # of phases, optimizers or losses, not of batches
 # Methods that add or remove items. A handler adds those of its class.
 MUTATORS = set(words("append extend insert add update pop remove setdefault appendleft popleft"))
 SCALARS = {int: "int", TracedInt: "int", float: "float", bool: "bool", str: "str", type(None): None}
+LISTED: tuple[type[Sized], ...] = (list, tuple, dict, type({}.items()))
 GROWABLE = (list, dict, set, deque)
 Path = tuple[str, ...]  # a name and its attributes
 
@@ -51,7 +52,7 @@ def note_building() -> None:
 
 
 class Loop:
-    def __init__(self, frame: Frame, node: Any) -> None:
+    def __init__(self, frame: Frame, node: LoopNode) -> None:
         self.frame = frame
         self.node = node
         self.count = 0
@@ -62,7 +63,7 @@ class Loop:
         self._start = (ctx.steps, work.training, work.building)
         self._journal = ctx.journal
         self._marks = [len(ctx.journal)] * 2  # where the last two rounds began
-        self._before: dict[str, Any] = {}
+        self._before: dict[str, object] = {}
         self._doubted = self._may_leave = False
 
     def __enter__(self) -> Loop:
@@ -117,7 +118,7 @@ class Loop:
         for name in writes.names & names.keys():
             names[name] = _after(self._before.get(name, MISSING), names[name], name in writes.gated)
         for path in writes.grown:
-            _open(self._held_by(path))
+            _may_have_grown(self._held_by(path))
         for held in map(self._held_by, writes.fillable):
             if isinstance(held, dict) or (isinstance(held, (list, set)) and not held):
                 ctx.mark_incomplete(held)
@@ -128,11 +129,11 @@ class Loop:
             if self.count > 1 and id(holder) not in earlier:
                 continue  # made anew in each round
             if key is MISSING or (before is MISSING and isinstance(holder, dict)):
-                _open(holder)
+                _may_have_grown(holder)
             elif before is not MISSING:
                 _forget_part(holder, key, before)
 
-    def _held_by(self, path: Path) -> Any:
+    def _held_by(self, path: Path) -> object:
         held = expressions.look_up(self.frame.scope, path[0])
         for name in path[1:]:
             if not classes.is_interpreted(type(held)):
@@ -141,14 +142,14 @@ class Loop:
         return held
 
 
-def _open(value: Any) -> None:
+def _may_have_grown(value: object) -> None:
     if isinstance(value, GROWABLE) or handler_of(value).is_growable:
         ctx.mark_incomplete(value)
     elif isinstance(value, Proxy):
         value.outdate()
 
 
-def _forget_part(holder: Any, key: Any, before: Any) -> None:
+def _forget_part(holder: object, key: object, before: object) -> None:
     table: Any = holder if isinstance(holder, (dict, list)) else attributes.own(holder)
     if key in (range(-len(table), len(table)) if isinstance(table, list) else table):
         table[key] = _after(before, table[key], gated=False)
@@ -156,7 +157,7 @@ def _forget_part(holder: Any, key: Any, before: Any) -> None:
         ctx.mark_incomplete(holder)  # the rounds left out wrote other items
 
 
-def _after(before: Any, now: Any, gated: bool) -> Any:
+def _after(before: object, now: object, gated: bool) -> object:
     """What a variable holds after more rounds like the last one."""
     if type(now) in SCALARS:
         steady = type(before) in SCALARS and before == now and not gated
@@ -170,7 +171,7 @@ def _after(before: Any, now: Any, gated: bool) -> Any:
 
 
 @syntax_cache
-def _writes(loop: Any) -> Writes:
+def _writes(loop: LoopNode) -> Writes:
     def stored(root: ast.AST) -> set[str]:
         return {
             node.id
@@ -208,11 +209,11 @@ def _path(node: ast.expr) -> Path:
     return (node.id,) if isinstance(node, ast.Name) else ()
 
 
-def rounds(frame: Frame, node: Any, iterable: Any) -> Iterator[Any]:
+def rounds(frame: Frame, node: LoopNode, iterable: object) -> Generator[object, None, None]:
     """The items to run, and a `Elided` wherever some are left out."""
     length = iteration.known_length(iterable)
-    is_listed = isinstance(iterable, (list, tuple, dict, type({}.items())))
-    is_short_list = iteration.holds_layers(iterable) or (is_listed and len(iterable) <= SHORT_LIST)
+    is_short = isinstance(iterable, LISTED) and len(iterable) <= SHORT_LIST
+    is_short_list = is_short or iteration.holds_layers(iterable)
     after_skip = False
     with Loop(frame, node) as loop:
         for item in iteration.iterate(iterable):
@@ -240,7 +241,7 @@ def rounds(frame: Frame, node: Any, iterable: Any) -> Iterator[Any]:
 def for_loop(frame: Frame, node: ast.For) -> statements.Steps:
     iterable = expressions.evaluate(frame, node.iter)
     frame.node = node.iter
-    each_round: Any = rounds(frame, node, iterable)
+    each_round = rounds(frame, node, iterable)
     try:
         for item in each_round:
             if type(item) is Elided:

@@ -7,7 +7,6 @@ import re
 import types
 from collections import Counter, deque
 from collections.abc import Iterator
-from typing import Any
 
 from ..core import dims
 from ..core.call import Call
@@ -29,7 +28,7 @@ LARGE_NUMBER = 10**6
 FIELD_WITH_PATH = re.compile(r"\{[^{}:]*[.\[]")
 
 
-def _listed(value: Any) -> Any:
+def _listed(value: object) -> object:
     lazy = isinstance(value, (Lazy, Iterator)) or handler_of(value).is_iterator
     huge = isinstance(value, range) and (iteration.known_length(value) or 0) > iteration.MAX_ITEMS
     return iteration.collect(value) if lazy or huge else value
@@ -47,7 +46,7 @@ def _hidden_in(call: Call, skip: int = 0) -> Unknown | None:
     return first_unknown(given)
 
 
-def call_function(call: Call) -> Any:
+def call_function(call: Call) -> object:
     function = call.function
     if isinstance(function, type) and issubclass(function, KEEPERS):
         return calls.natively(call)
@@ -65,7 +64,7 @@ def call_function(call: Call) -> Any:
     return calls.natively(call)
 
 
-def _math(call: Call) -> Any:
+def _math(call: Call) -> object:
     call.args = [as_number(each) for each in call.args]
     hidden = _hidden_in(call)
     if call.name in ("factorial", "comb", "perm") and hidden is None and max(call.args) > 1000:
@@ -80,7 +79,7 @@ def _math(call: Call) -> Any:
     return result
 
 
-def call_method(call: Call) -> Any:
+def call_method(call: Call) -> object:
     receiver, name = call.args[0], call.name
     if isinstance(receiver, str):
         return _string_method(call)
@@ -102,7 +101,7 @@ def call_method(call: Call) -> Any:
     return result
 
 
-def _string_method(call: Call) -> Any:
+def _string_method(call: Call) -> object:
     list_iterators(call, skip=1)
     given = [*call.args[1:], *call.kwargs.values()]
     if call.name in ("format", "format_map"):
@@ -118,7 +117,7 @@ def _string_method(call: Call) -> Any:
     return calls.natively(call)
 
 
-def _container_method(call: Call) -> Any:
+def _container_method(call: Call) -> object:
     receiver, name = call.args[0], call.name
     if name in loops.MUTATORS or name in ("clear", "__delitem__", "discard"):
         ctx.note_write(receiver, MISSING, None)
@@ -130,17 +129,19 @@ def _container_method(call: Call) -> Any:
         return _remove_any(call)
     if name == "__setitem__":
         if not isinstance(receiver, dict) or is_unknown(call.args[1]):
-            return items.store(receiver, *call.args[1:]) if type(receiver) in CONTAINERS else None
+            if type(receiver) in CONTAINERS:
+                items.store(receiver, *call.args[1:])
+            return None
         ctx.note_write(receiver, call.args[1], dict.get(receiver, call.args[1], MISSING))
     key = call.get(1)
     if first_unknown(key) is not None or (name == "sort" and first_unknown(receiver) is not None):
         if name not in ("get", "index", "count"):
             ctx.mark_incomplete(receiver)
         return Unknown(like=key)
-    return _on_open_container(call) if ctx.is_incomplete(receiver) else calls.natively(call)
+    return _on_incomplete(call) if ctx.is_incomplete(receiver) else calls.natively(call)
 
 
-def _add_many(call: Call) -> Any:
+def _add_many(call: Call) -> object:
     receiver = call.args[0]
     is_counter = isinstance(receiver, Counter)
     takes_pairs = isinstance(receiver, dict) and not is_counter
@@ -153,7 +154,7 @@ def _add_many(call: Call) -> Any:
     return calls.natively(call)
 
 
-def _add_one(call: Call) -> Any:
+def _add_one(call: Call) -> object:
     receiver, item = call.args[0], call.get(1)
     item_appended.emit(receiver, item, call)
     if isinstance(receiver, set) and is_unknown(item):  # it may be there already
@@ -172,7 +173,7 @@ def _remove_any(call: Call) -> Unknown:
     return Unknown(like=call.get(1))
 
 
-def _on_open_container(call: Call) -> Any:
+def _on_incomplete(call: Call) -> object:
     receiver, name, key = call.args[0], call.name, call.get(1)
     if name in VIEWS:
         result = calls.natively(call)

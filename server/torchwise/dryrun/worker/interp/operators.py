@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Optional
 
 from ..core import dims
 from ..core.call import Call
@@ -16,7 +17,7 @@ from ..core.values import NUMBER_KINDS, TracedInt, Undecided, Unknown, is_unknow
 from . import attributes, branches, iteration, text
 from .handlers import data_handler, is_data
 
-Operand = tuple[Any, Any]  # a value and its expression
+Operand = tuple[object, Optional[ast.expr]]  # a value and its expression
 MAX_BITS = 4096
 MAX_LENGTH = 1_000_000
 NAMES = {
@@ -29,11 +30,11 @@ NAMES = {
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
-def function_for(name: str, in_place: bool = False) -> Any:
+def function_for(name: str, in_place: bool = False) -> Callable[..., Any]:
     return getattr(operator, f"__{'i' if in_place else ''}{name}__")
 
 
-def on_data(frame: Frame, node: Any, name: str, *operands: Operand) -> Any:
+def on_data(frame: Frame, node: ast.AST, name: str, *operands: Operand) -> object:
     values = [value for value, _ in operands]
     call = Call(function_for(name), values, {}, name=name)
     call.site = frame.site(node)
@@ -42,14 +43,14 @@ def on_data(frame: Frame, node: Any, name: str, *operands: Operand) -> Any:
     return data.operate(call, is_augmented=isinstance(node, ast.AugAssign))
 
 
-def combine(kind: type, left: Any, right: Any) -> Any:
-    """An operation that a model performs on the program's behalf."""
+def combine(kind: type, left: object, right: object) -> object:
+    """An operation that an overlay performs on the program's behalf."""
     node = ctx.frame.node
     shown = node.value if isinstance(node, ast.AugAssign) else node
     return binary(ctx.frame, shown, kind(), (left, None), (right, None))
 
 
-def binary(frame: Frame, node: Any, kind: ast.AST, first: Operand, second: Operand) -> Any:
+def binary(frame: Frame, node: ast.AST, kind: ast.AST, first: Operand, second: Operand) -> object:
     left, right, name = first[0], second[0], NAMES[type(kind)]
     if name == "mod" and isinstance(left, str):
         known = text.is_printable(right) and not text.HUGE_WIDTH.search(left)
@@ -75,17 +76,17 @@ def binary(frame: Frame, node: Any, kind: ast.AST, first: Operand, second: Opera
     )
 
 
-def _is_too_big(name: str, left: Any, right: Any) -> bool:
+def _is_too_big(name: str, left: object, right: object) -> bool:
     if isinstance(left, int) and isinstance(right, int):
         bits = {"pow": left.bit_length() * right, "lshift": right}.get(name, left.bit_length())
         return bits > MAX_BITS
     sizes = [len(each) if isinstance(each, (str, bytes)) else each for each in (left, right)]
-    if all(isinstance(each, int) for each in sizes):
+    if isinstance(sizes[0], int) and isinstance(sizes[1], int):
         return (sizes[0] * sizes[1] if name == "mul" else sizes[0]) > MAX_LENGTH
     return False
 
 
-def natively(name: str, left: Any, right: Any) -> Any:
+def natively(name: str, left: object, right: object) -> object:
     if _is_too_big(name, left, right):
         return ctx.unknown_because("too-big")
     try:
@@ -96,9 +97,10 @@ def natively(name: str, left: Any, right: Any) -> Any:
         return fail(error)
 
 
-def _on_sequences(name: str, left: Any, right: Any, in_place: bool) -> Any:
+def _on_sequences(name: str, left: object, right: object, in_place: bool) -> object:
     if name == "mul":
         items, times = (left, right) if isinstance(left, (list, tuple)) else (right, left)
+        assert isinstance(items, (list, tuple))
         if not isinstance(times, int) or len(items) * times > iteration.MAX_ITEMS:
             return ctx.mark_incomplete(list(items))
         return ctx.mark_incomplete(items * times) if ctx.is_incomplete(items) else items * times
@@ -111,17 +113,17 @@ def _on_sequences(name: str, left: Any, right: Any, in_place: bool) -> Any:
     result = (list if isinstance(left, list) or isinstance(right, list) else tuple)(
         (parts[0] + parts[1])[: iteration.MAX_ITEMS]
     )
-    is_open = any(map(ctx.is_incomplete, parts)) or len(result) == iteration.MAX_ITEMS
-    return ctx.mark_incomplete(result) if is_open else result
+    is_incomplete = any(map(ctx.is_incomplete, parts)) or len(result) == iteration.MAX_ITEMS
+    return ctx.mark_incomplete(result) if is_incomplete else result
 
 
-def kind_of(value: Any) -> str | None:
+def kind_of(value: object) -> str | None:
     if is_unknown(value):
         return value.kind
     return {int: "int", TracedInt: "int", bool: "int", float: "float", str: "str"}.get(type(value))
 
 
-def _on_unknown(name: str, left: Any, right: Any) -> Unknown:
+def _on_unknown(name: str, left: object, right: object) -> str | Unknown:
     unknown = [each for each in (left, right) if is_unknown(each)]
     like = next((each for each in unknown if each.source), unknown[0])
     kinds = {kind_of(left), kind_of(right)}
@@ -155,7 +157,7 @@ def _sampled(name: str, left: object, right: object) -> Dim | None:
         return None
 
 
-def unary(frame: Frame, node: ast.UnaryOp, value: Any) -> Any:
+def unary(frame: Frame, node: ast.UnaryOp, value: object) -> object:
     if isinstance(node.op, ast.Not):
         truth = branches.truth(value)
         return Unknown("bool", truth) if is_unknown(truth) else not truth

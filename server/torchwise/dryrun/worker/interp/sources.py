@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import tokenize
 from functools import lru_cache
-from typing import Any
 
 from ..core import sites
 from ..core.context import ctx
@@ -15,7 +14,7 @@ MAX_SOURCE_BYTES = 2_000_000
 
 class Located:
     def __init__(self) -> None:
-        self.known: dict[tuple[str, str], Any] = {}
+        self.known: dict[tuple[str, str], tuple[str | None, str | None] | None] = {}
 
 
 def read_text(path: str, installed: bool = False) -> str | None:

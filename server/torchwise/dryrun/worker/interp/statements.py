@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections.abc import Callable, Generator
 from typing import Any, Optional
 
@@ -10,7 +11,7 @@ from ..core import registry
 from ..core.context import ctx
 from ..core.events import code_skipped
 from ..core.frames import Frame, matches, would_catch
-from ..core.values import MISSING, Raised, Undecided, Unknown, is_unknown
+from ..core.values import Raised, Undecided, Unknown, is_unknown
 from . import (
     attributes,
     branches,
@@ -33,13 +34,13 @@ class Outcome:
 
 
 class Return(Outcome):
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
 
 BIG_TABLE_LINES = 12
 BREAK, CONTINUE = Outcome(), Outcome()
-Steps = Generator[Any, None, Optional[Outcome]]
+Steps = Generator[object, None, Optional[Outcome]]
 
 
 def finish(frame: Frame, body: list[ast.stmt]) -> Outcome | None:
@@ -51,7 +52,7 @@ def finish(frame: Frame, body: list[ast.stmt]) -> Outcome | None:
         return stop.value
 
 
-def block(frame: Frame, body: list[Any]) -> Steps:
+def block(frame: Frame, body: list[ast.stmt]) -> Steps:
     blocks = ctx.state(OpenBlocks).managers
     for node in body:
         ctx.spend()
@@ -65,8 +66,8 @@ def block(frame: Frame, body: list[Any]) -> Steps:
             simple = _SIMPLE.get(type(node))
             if simple is None:
                 outcome = yield from _COMPOUND.get(type(node).__name__, _unsupported)(frame, node)
-            elif isinstance(getattr(node, "value", None), (ast.Yield, ast.YieldFrom)):
-                outcome = yield from _yield(frame, node)
+            elif isinstance(inner := getattr(node, "value", None), (ast.Yield, ast.YieldFrom)):
+                outcome = yield from _yield(frame, node, inner)
             else:
                 outcome = simple(frame, node)
         except Raised as raised:
@@ -102,8 +103,7 @@ def _unsupported(frame: Frame, node: ast.stmt) -> Steps:
     return _give_up(frame, node)
 
 
-def _yield(frame: Frame, node: Any) -> Steps:
-    inner = node.value
+def _yield(frame: Frame, node: ast.stmt, inner: ast.Yield | ast.YieldFrom) -> Steps:
     value = expressions.evaluate(frame, inner.value) if inner.value else None
     if isinstance(inner, ast.YieldFrom):
         yield from iteration.iterate(value)
@@ -148,7 +148,7 @@ def _augmented(frame: Frame, node: ast.AugAssign) -> None:
 
 
 def _define(frame: Frame, node: ast.FunctionDef) -> None:
-    def define(own: Frame) -> Any:
+    def define(own: Frame) -> object:
         return decorate(own, node, functions.Function(own, node))
 
     is_costly = node.decorator_list or node.args.defaults
@@ -158,7 +158,7 @@ def _define(frame: Frame, node: ast.FunctionDef) -> None:
         targets.bind(frame, node.name, define(frame))
 
 
-def decorate(frame: Frame, node: Any, value: Any) -> Any:
+def decorate(frame: Frame, node: ast.FunctionDef | ast.ClassDef, value: object) -> object:
     for each in reversed(node.decorator_list):
         if deferral.is_library_decorator(frame, each):
             continue
@@ -200,7 +200,7 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
         targets.delete(frame, target)
 
 
-def _declare(frame: Frame, node: Any) -> None:
+def _declare(frame: Frame, node: ast.Global | ast.Nonlocal) -> None:
     declared = frame.scope.declared = frame.scope.declared or {}
     for name in node.names:
         scope = frame.scope.module if isinstance(node, ast.Global) else frame.scope.parent
@@ -238,12 +238,12 @@ def _try_and_handle(frame: Frame, node: ast.Try) -> Steps:
     frame.handlers.append(tuple(catching))
     try:
         outcome = yield from block(frame, node.body)
-        error = MISSING
+        error = None
     except Raised as raised:
         outcome, error = None, raised.error
     finally:
         frame.handlers.pop()
-    if error is MISSING:
+    if error is None:
         return outcome or (yield from block(frame, node.orelse))
     for kind, handler in zip(kinds, node.handlers):
         if matches(error, kind):
@@ -256,11 +256,11 @@ def _try_and_handle(frame: Frame, node: ast.Try) -> Steps:
 
 class OpenBlocks:
     def __init__(self) -> None:
-        self.managers: list[list[Any]] = []  # of each `with` that is under way
+        self.managers: list[list[object]] = []  # of each `with` that is under way
 
 
 def _with(frame: Frame, node: ast.With) -> Steps:
-    managers: list[Any] = []
+    managers: list[object] = []
     caught, blocks = [], ctx.state(OpenBlocks).managers
     blocks.append(managers)
     try:
@@ -286,13 +286,13 @@ def _with(frame: Frame, node: ast.With) -> Steps:
     return outcome
 
 
-def _suppressed_by(manager: Any) -> Any:
+def _suppressed_by(manager: object) -> object:
     if is_unknown(manager):  # `pytest.raises`, `self.assertRaises`
         return Exception if "raises" in manager.name.lower() else ()
-    return getattr(type(manager), "__name__", "") == "suppress" and manager._exceptions
+    return vars(manager)["_exceptions"] if isinstance(manager, contextlib.suppress) else ()
 
 
-def _leave(managers: list[Any], blocks: list[list[Any]]) -> None:
+def _leave(managers: list[object], blocks: list[list[object]]) -> None:
     blocks[:] = [each for each in blocks if each is not managers]
     while managers:
         attributes.call_method(managers.pop(), "__exit__", None, None, None)

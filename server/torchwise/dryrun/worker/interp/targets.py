@@ -4,59 +4,60 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import Any
 
 from ..core.context import ctx
 from ..core.frames import Frame, fail
-from ..core.values import MISSING, Unknown, is_unknown
+from ..core.values import MISSING, Unknown, is_plain_sequence, is_unknown
 from . import attributes, expressions, items, iteration
 from .events import unpacking_failed, value_stored
 from .handlers import handler_of
 
 
-def bind(frame: Frame, name: str, value: Any) -> None:
+def bind(frame: Frame, name: str, value: object) -> None:
     scope = frame.scope.holder(name)
     if scope is not frame.scope:
         ctx.note_write(scope.names, name, scope.names.get(name, MISSING))
     scope.names[name] = value
 
 
-def assign(frame: Frame, target: Any, value: Any, origin: Any = None) -> None:
+def assign(frame: Frame, target: ast.expr, value: object, origin: ast.expr | None = None) -> None:
     """`origin` is the expression that gave the value, where there is one."""
     if isinstance(target, (ast.Tuple, ast.List)):
-        paired = isinstance(origin, ast.Tuple) and len(origin.elts) == len(target.elts)
+        parts = origin.elts if isinstance(origin, ast.Tuple) else []
+        paired = len(parts) == len(target.elts)
         for index, (each, item) in enumerate(zip(target.elts, _unpack(frame, target, value))):
             inner = each.value if isinstance(each, ast.Starred) else each
-            assign(frame, inner, item, origin.elts[index] if paired else None)
+            assign(frame, inner, item, parts[index] if paired else None)
     else:
         place(frame, target, origin)[1](value)
 
 
 def place(
-    frame: Frame, target: Any, origin: Any = None
-) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+    frame: Frame, target: ast.expr, origin: ast.expr | None = None
+) -> tuple[Callable[[], object], Callable[[object], None]]:
     """How to read and write a target, with its parts evaluated once."""
     holder = key = None
-    if not isinstance(target, ast.Name):
+    if isinstance(target, (ast.Attribute, ast.Subscript)):
         holder = expressions.evaluate(frame, target.value)
     if isinstance(target, ast.Subscript):
         key = expressions.evaluate(frame, target.slice)
 
-    def read() -> Any:
+    def read() -> object:
         if isinstance(target, ast.Name):
             return expressions.evaluate(frame, target)
         frame.node = target
         if isinstance(target, ast.Attribute):
             return attributes.get(holder, expressions.mangled(frame, target.attr))
+        assert isinstance(target, ast.Subscript)
         return items.get(frame, target, holder, key)
 
-    def write(value: Any) -> None:
+    def write(value: object) -> None:
         if isinstance(target, ast.Name):
             bind(frame, target.id, value)
         elif isinstance(target, ast.Attribute):
             frame.node = target
             attributes.put(holder, expressions.mangled(frame, target.attr), value)
-        else:
+        elif isinstance(target, ast.Subscript):
             frame.node = target
             items.put(frame, target, holder, key, value, origin)
         value_stored.emit(frame.site(target), value, holder)
@@ -64,7 +65,7 @@ def place(
     return read, write
 
 
-def _unpack(frame: Frame, target: Any, value: Any) -> list[Any]:
+def _unpack(frame: Frame, target: ast.Tuple | ast.List, value: object) -> list[object]:
     count = len(target.elts)
     star = next((i for i, each in enumerate(target.elts) if isinstance(each, ast.Starred)), None)
     if star is None:
@@ -76,7 +77,7 @@ def _unpack(frame: Frame, target: Any, value: Any) -> list[Any]:
             Unknown(like=value) if i == star else value.part(("item", i, count), kind)
             for i in range(count)
         ]
-    found = value if type(value) in (tuple, list) else iteration.collect(value)
+    found = value if is_plain_sequence(value) else iteration.collect(value)
     if ctx.is_incomplete(found):
         return [Unknown() for _ in range(count)]
     if star is not None and len(found) >= count - 1:
@@ -86,11 +87,11 @@ def _unpack(frame: Frame, target: Any, value: Any) -> list[Any]:
         return list(found)
     lost = fail(ValueError())
     frame.node = target
-    unpacking_failed.emit(value, found, count)
+    unpacking_failed.emit(value, list(found), count)
     return [Unknown(like=lost) for _ in range(count)]
 
 
-def delete(frame: Frame, target: Any) -> None:
+def delete(frame: Frame, target: ast.expr) -> None:
     if isinstance(target, ast.Name):
         frame.scope.holder(target.id).names.pop(target.id, None)
     elif isinstance(target, ast.Attribute):
@@ -98,12 +99,12 @@ def delete(frame: Frame, target: Any) -> None:
     elif isinstance(target, ast.Subscript):
         holder = expressions.evaluate(frame, target.value)
         attributes.call_method(holder, "__delitem__", expressions.evaluate(frame, target.slice))
-    else:
+    elif isinstance(target, (ast.Tuple, ast.List)):
         for each in target.elts:
             delete(frame, each)
 
 
-def forget_assigned(frame: Frame, statement: Any) -> None:
+def forget_assigned(frame: Frame, statement: ast.stmt) -> None:
     """Makes unknown all that a statement which was not followed may have assigned."""
     if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
         bind(frame, statement.name, ctx.unknown_because("statement"))

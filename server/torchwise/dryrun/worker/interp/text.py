@@ -6,7 +6,7 @@ import ast
 import enum
 import pathlib
 import re
-from typing import Any
+from collections.abc import Sequence
 
 from ..core.context import ctx
 from ..core.frames import Frame
@@ -18,33 +18,33 @@ PRINTABLE = (str, int, TracedInt, float, type(None), bytes, enum.Enum, pathlib.P
 HUGE_WIDTH = re.compile(r"\d{5}")
 
 
-def is_printable(value: Any) -> bool:
+def is_printable(value: object) -> bool:
     """Whether its text is the one that the real program would get."""
     if isinstance(value, (list, tuple)):
         return not ctx.is_incomplete(value) and all(map(is_printable, value))
     return isinstance(value, PRINTABLE) or handler_of(value).is_printable
 
 
-def joined(parts: list[Any]) -> Any:
+def joined(parts: Sequence[object]) -> str | Unknown:
     for index, part in enumerate(parts):
         if is_unknown(part):
-            prefix = "".join(parts[:index])
+            prefix = "".join(map(str, parts[:index]))
             if part.prefix:
                 return Unknown("str", part, prefix=prefix + part.prefix)
             last = index == len(parts) - 1
             return Unknown("str", part, prefix=prefix, rest=part if last else None)
-    return "".join(parts)
+    return "".join(map(str, parts))
 
 
-def formatted(frame: Frame, node: ast.JoinedStr) -> Any:
+def formatted(frame: Frame, node: ast.JoinedStr) -> str | Unknown:
     return joined([_field(frame, each) for each in node.values])
 
 
-def _field(frame: Frame, node: Any) -> Any:
-    if isinstance(node, ast.Constant):
-        return node.value
+def _field(frame: Frame, node: ast.expr) -> object:
+    if not isinstance(node, ast.FormattedValue):
+        return expressions.evaluate(frame, node)
     value = expressions.evaluate(frame, node.value)
-    spec = formatted(frame, node.format_spec) if node.format_spec else ""
+    spec = formatted(frame, node.format_spec) if isinstance(node.format_spec, ast.JoinedStr) else ""
     if is_unknown(value):
         return value
     if not is_printable(value) or is_unknown(spec) or HUGE_WIDTH.search(spec):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import types
 from collections import deque
-from typing import Any
 
 from ..core import registry
 from ..core.call import Call
@@ -38,7 +37,7 @@ def item_of(value: Unknown, key: object) -> object:
     return value.part(("item", key)) if isinstance(key, (str, int)) else Unknown(like=value)
 
 
-def call(call: Call) -> Any:
+def call(call: Call) -> object:
     callee = call.function
     before_unknown_call.ask(callee)
     handled = handler_of(callee).call(callee, call)
@@ -61,7 +60,7 @@ def call(call: Call) -> Any:
     else:
         pure_callee_called.emit(callee.name, call)
     result = Unknown(like=callee, name=callee.name and callee.name + "()")
-    if callee.name:  # so that the methods of a logger are onlookers too
+    if callee.name:  # so that the methods of a logger are pure too
         result.name = callee.name
         if callee.why is None or callee.why[1]["key"] in ("lost.not-followed", "lost.name"):
             result.why = ctx.unknown_because("not-followed", name=callee.name).why

@@ -14,7 +14,7 @@ from ..core.dims import ANY_SIZE, Dim
 from ..core.registry import constructs, method, overlay
 from ..core.tensor_info import TensorInfo
 from ..core.values import MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
-from ..interp import calls
+from ..interp import attributes
 from . import arrays, conversion, devices, dispatch, known_values, roles, scalars, shapes
 from .events import before_from_data
 from .facts import attach, facts_of
@@ -121,7 +121,7 @@ def from_data(
 def _with_grad(tensor: torch.Tensor, wanted: object) -> object:
     if wanted is False or wanted is None or is_unknown(tensor):
         return tensor
-    return calls.perform(Call(calls.Method(tensor, "requires_grad_", None), [wanted], {}))
+    return attributes.call_method(tensor, "requires_grad_", wanted)
 
 
 @overlay("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")

@@ -25,7 +25,7 @@ loops.MUTATORS.add("add_module")
 
 
 class _Data(DataHandler[Data]):
-    def truth(self, value: Data) -> object:
+    def truth(self, value: Data) -> bool | Unknown:
         return scalars.truth(value)
 
     def as_number(self, value: Data) -> object:
@@ -200,8 +200,9 @@ def _bases(known: list[type], names: Collection[str]) -> tuple[type, ...]:
 @handles(optim.Optimizer)
 class _Optimizer(Handler[optim.Optimizer]):
     def as_seen(self, holder: optim.Optimizer, name: str, value: object) -> object:
-        is_wrapped = name == "step" and isinstance(value, types.FunctionType)  # by a scheduler
-        return calls.Method(holder, name, value) if is_wrapped else value
+        if name == "step" and isinstance(value, types.FunctionType):  # a scheduler wraps it
+            return calls.Method(holder, name, value)
+        return value
 
     def escape(self, value: optim.Optimizer, depth: int) -> bool:
         ctx.mark_escaped(value)

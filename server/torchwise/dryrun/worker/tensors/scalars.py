@@ -79,6 +79,6 @@ def as_sizes(value: object) -> object:
     return item(value) if is_data(value) and not value.shape else value
 
 
-def truth(tensor: Data) -> object:
+def truth(tensor: Data) -> bool | Unknown:
     value = item(tensor, "bool")
     return Unknown("bool", value) if isinstance(value, Unknown) else bool(value)
