@@ -14,6 +14,7 @@ from ...core.findings import Cause, edit, fix
 from ...core.sites import Site
 from ...interp.lazy import Listing
 from ...overlays.events import next_called
+from ...overlays.pytorch import parallel
 from ...tensors import modules
 from ...tensors.events import module_called, parameters_flattened
 from ..common import advice
@@ -31,7 +32,7 @@ class Flattened:
 def _wrapper() -> nn.Module | None:
     """The `DataParallel` that is being called, if it makes copies."""
     for module, _ in modules.stack():
-        if isinstance(module, nn.DataParallel) and len(module.device_ids) > 1:
+        if parallel.makes_replicas(module):
             return module
     return None
 

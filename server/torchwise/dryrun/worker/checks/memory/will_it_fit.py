@@ -79,8 +79,8 @@ def _optimizer_bytes(trace: Trace) -> tuple[int, int]:
     for record in records():
         kinds = (base.__name__ for base in type(record.optimizer).__mro__)
         count = next((STATES[name] for name in kinds if name in STATES), 0)
-        for group in record.optimizer.param_groups:
-            weights = [each for each in group["params"] if id(each) in trained]
+        for group in record.groups:
+            weights = [each for each in tensors_in(group["params"], 1) if id(each) in trained]
             sizes = [footprint.size(each) for each in weights]
             state += sum(sizes) * (count + sum(bool(group.get(name)) for name in EXTRA_STATES))
             if count and weights and record.call.kwargs.get("fused") is not True:

@@ -168,6 +168,8 @@ def _joined_to_graph(result: object, args: tuple[object, ...]) -> object:
 
 @overlay("torch.utils.checkpoint.checkpoint")
 def _checkpoint(call: Call) -> object:
+    if not call.args:
+        return Unknown()
     inner = call.without_receiver()
     inner.function = call.get(0, "function")
     own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")

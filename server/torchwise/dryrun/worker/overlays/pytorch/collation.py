@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ...core import findings
+from ...core import findings, frames
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.dims import BATCH
@@ -143,5 +143,7 @@ def _bounds(samples: Sequence[object]) -> tuple[float, float] | None:
 @overlay(*spelled(PACKAGES, "default_collate"), "torch.utils.data._utils.collate.default_collate")
 def _default_collate(call: Call) -> object:
     samples = iteration.collect(call.get(0, "batch"))
+    if not samples:
+        return Unknown() if ctx.is_incomplete(samples) else frames.fail(IndexError())
     size = Unknown("int", dim=BATCH) if ctx.is_incomplete(samples) else len(samples)
     return collate(samples[:SAMPLED_ITEMS], size, call)

@@ -46,10 +46,9 @@ class TensorDataset(Dataset):
 class Subset(Dataset):
     def __init__(self, dataset: object, indices: object) -> None:
         self.dataset, self.indices = dataset, indices
-        self._length = length_of(indices)
 
     def __len__(self) -> int | Unknown:
-        return self._length
+        return length_of(self.indices)
 
     def __getitem__(self, index: object) -> object:
         if isinstance(index, list):
@@ -65,7 +64,11 @@ class RandomPart(Subset):
 
     def __init__(self, dataset: object, length: object) -> None:
         super().__init__(dataset, Unknown())
+        self._drawn = self.indices
         self._length = length if is_int(length) else Unknown("int")
+
+    def __len__(self) -> int | Unknown:
+        return self._length if self.indices is self._drawn else super().__len__()
 
 
 @provides(*spelled(PACKAGES, "ConcatDataset"))
@@ -107,7 +110,8 @@ def is_selection(dataset: object) -> bool:
     """Whether it may hold only some classes. Indices picked by label have no known count."""
     if not isinstance(dataset, Subset):
         return False
-    is_picked = type(dataset) is not RandomPart and not is_int(dataset._length)
+    is_drawn = type(dataset) is RandomPart and dataset.indices is dataset._drawn
+    is_picked = not is_drawn and not is_int(length_of(dataset.indices))
     return is_picked or is_selection(dataset.dataset)
 
 

@@ -41,11 +41,26 @@ class Record:
     def __init__(self, optimizer: optim.Optimizer, call: Call, is_whole: bool) -> None:
         self.optimizer = optimizer
         self.call = call
-        self.is_whole = is_whole  # we know all the parameters that it was given
+        self.was_given_whole = is_whole
+
+    @property
+    def groups(self) -> list[dict[str, object]]:
+        """Those that can be read: the program may put anything into `param_groups`."""
+        groups = self.optimizer.param_groups
+        listed = groups if isinstance(groups, list) else []
+        return [e for e in listed if isinstance(e, dict) and isinstance(e.get("params"), list)]
 
     @property
     def parameters(self) -> list[torch.Tensor]:
-        return [each for group in self.optimizer.param_groups for each in group["params"]]
+        return [each for group in self.groups for each in tensors_in(group["params"], 1)]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether we know all of its parameters."""
+        given, members = self.optimizer.param_groups, [each["params"] for each in self.groups]
+        is_read = isinstance(given, list) and len(given) == len(members)
+        is_open = any(map(ctx.is_incomplete, [given, *members]))
+        return self.was_given_whole and is_read and not is_open and first_unknown(members) is None
 
 
 class Optimizers:
@@ -121,7 +136,7 @@ def _add_group(call: Call) -> None:
     groups, is_whole = _groups([call.get(1, "param_group")], call)
     record = record_of(call.args[0])
     if record and not is_whole:
-        record.is_whole = False
+        record.was_given_whole = False
     with contextlib.suppress(ValueError, TypeError, KeyError):
         call.bound(groups[0])
 

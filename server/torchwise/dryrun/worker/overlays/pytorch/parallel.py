@@ -57,14 +57,20 @@ def _forward(full: Call) -> object:
     """Both put the inputs on the model's GPU."""
     wrapper: nn.Module = full.args[0]
     call = full.without_receiver()
+    if not isinstance(wrapper.module, nn.Module):
+        return calls.perform(call.redirected(wrapper.module))
     if isinstance(wrapper, nn.DataParallel):
         modules.move(wrapper.module, None, "cuda", modules.info(wrapper).created or call)
     weight = next(wrapper.module.parameters(), None)
     device = facts_of(weight).device if weight is not None else None
     call.args, call.kwargs = nested.on_device((call.args, call.kwargs), device)
     call.function = wrapper.module
-    is_replicated = isinstance(wrapper, nn.DataParallel) and len(wrapper.device_ids) > 1
-    return _replicated(wrapper, call) if is_replicated else calls.perform(call)
+    return _replicated(wrapper, call) if makes_replicas(wrapper) else calls.perform(call)
+
+
+def makes_replicas(module: nn.Module) -> bool:
+    ids = module.device_ids if isinstance(module, nn.DataParallel) else None
+    return isinstance(ids, (list, tuple, range)) and len(ids) > 1
 
 
 def _replicated(wrapper: nn.DataParallel, call: Call) -> object:

@@ -17,9 +17,7 @@ TENSOR_MARKS = words("shape ndim dim to cuda cpu numpy detach")
 answers(None, "builtins.print")
 overlay(*spelled("builtins", "input repr ascii format"))(lambda call: Unknown("str"))
 overlay("builtins.hash")(lambda call: Unknown("int"))
-overlay("builtins.id")(
-    lambda call: Unknown("int") if is_unknown(call.args[0]) else id(call.args[0])
-)
+overlay("builtins.id")(lambda call: Unknown("int") if is_unknown(call.get(0)) else id(call.get(0)))
 constructs(bool)(lambda call: branches.truth(call.get(0, default=False)))
 constructs(bytes)(lambda call: Unknown())
 

@@ -35,7 +35,10 @@ def _number(call: Call) -> object:
         )
     if value.kind == call.name:
         return value
-    dim = value.dim and dims.apply(kind, value)
+    try:
+        dim = value.dim and dims.apply(int if kind is int else float, value)
+    except (OverflowError, TypeError, ValueError):  # a sample is infinite or complex
+        dim = None
     return value.part(call.name, call.name, dim=dim)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from ...core.context import ctx
 from ...core.registry import OverlayObject, provide, provides
-from ...core.values import Deferred, Unknown, first_unknown, is_unknown, traced_int
+from ...core.values import Deferred, Unknown, is_unknown, traced_int
 from ...interp import attributes, branches, calls, iteration
 
 MAX_CHOICES = 12
@@ -58,7 +58,7 @@ class Parser(OverlayObject):
 
     def add_argument(self, *names: object, **options: object) -> None:
         known = tuple(each for each in names if isinstance(each, str))
-        if len(known) < len(names) or ctx.call.hides_arguments:
+        if len(known) < len(names) or ctx.call.hides_arguments or is_unknown(options.get("dest")):
             self._is_open = True
         else:
             self._options.append((known, options))
@@ -85,16 +85,12 @@ class Parser(OverlayObject):
     def parse_args(self, args: object = None, namespace: object = None) -> object:
         if ctx.has_escaped(self):
             return ctx.unknown_because("argument", name="parse_args")
-        words = list(ctx.request.args) if args is None else args
-        if (
-            not isinstance(words, (list, tuple))
-            or ctx.is_incomplete(words)
-            or first_unknown(words) is not None
-        ):
-            words = list(ctx.request.args)
+        words = list(ctx.request.args)
+        if isinstance(args, (list, tuple)) and not ctx.is_incomplete(args):
+            words = list(args) if all(isinstance(each, str) for each in args) else words
         is_given = namespace is not None and attributes.is_writable(namespace)
         result = namespace if is_given else types.SimpleNamespace()
-        self._fill(vars(result), list(words))
+        self._fill(vars(result), words)
         return result
 
     def parse_known_args(

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
+from ...core import frames
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import OverlayObject, overlay
@@ -34,7 +35,10 @@ def _copy(call: Call) -> object:
     value = call.get(0)
     if _is_shared(value) or is_unknown(value) or isinstance(value, torch.Tensor):
         return value
-    twin = copy.copy(value)
+    try:
+        twin = copy.copy(value)
+    except TypeError as error:
+        return frames.fail(error)
     _copy_doubts(value, twin)
     return twin
 

@@ -7,11 +7,12 @@ import pathlib
 from collections.abc import Iterator
 from typing import Any
 
+from ...core import frames
 from ...core.call import Call
 from ...core.context import ctx, say
 from ...core.registry import OverlayObject, answers, overlay, provide, provides, spelled
 from ...core.values import MISSING, Unknown, is_unknown
-from ...interp import iteration, sources
+from ...interp import calls, iteration, sources
 from ...interp.handlers import Handler, handles
 
 READABLE = (".json", ".yaml", ".yml", ".py")
@@ -144,8 +145,13 @@ class Path(OverlayObject):
 
     absolute = expanduser = resolve
 
-    def with_suffix(self, suffix: str) -> Path:
-        return Path(str(self._path.with_suffix(suffix)))
+    def with_suffix(self, suffix: object) -> Path | Unknown:
+        if not isinstance(suffix, str):
+            return Unknown(like=suffix)
+        try:
+            return Path(str(self._path.with_suffix(suffix)))
+        except ValueError as error:
+            return frames.fail(error)
 
     def exists(self) -> bool | Unknown:
         return _exists(self)
@@ -176,7 +182,7 @@ def _on_names(call: Call) -> object:
     parts = [plain(each) for each in call.args]
     if call.more_args or not parts or any(map(is_unknown, parts)):
         return Unknown(None if call.name.startswith("split") else "str")
-    return getattr(os.path, call.name, str)(*parts)
+    return calls.natively(Call(getattr(os.path, call.name, str), [*parts], {}))
 
 
 @overlay(*spelled("os.path", "abspath realpath expanduser"), "os.getcwd")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from ...core import frames
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.registry import Overlay, overlay, spelled
@@ -40,6 +41,8 @@ def _reduce(call: Call) -> object:
     found = iteration.collect(call.get(1))
     if ctx.is_incomplete(found):
         return Unknown()
+    if not found and len(call.args) < 3:
+        return Unknown() if call.hides_arguments or call.kwargs else frames.fail(TypeError())
     total, *rest = [*call.args[2:], *found]
     for each in rest:
         total = calls.invoke(call.get(0), total, each)
@@ -48,7 +51,7 @@ def _reduce(call: Call) -> object:
 
 @overlay(*spelled("operator", " ".join(OPERATORS)))
 def _operate(call: Call) -> object:
-    return operators.combine(OPERATORS[call.name], *call.args)
+    return operators.combine(OPERATORS[call.name], call.get(0), call.get(1))
 
 
 @overlay("operator.itemgetter")

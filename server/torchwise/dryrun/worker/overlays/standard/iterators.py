@@ -40,10 +40,8 @@ def _container(call: Call) -> object:
         return Unknown("shape")
     items = iteration.collect(source)
     is_set = call.function in (set, frozenset)
-    if call.function is collections.deque and is_int(limit := call.get(1, "maxlen")):
-        result: object = collections.deque(items, limit)
-    else:
-        result = calls.natively(Call(call.function, [items], {}))
+    limit = call.get(1, "maxlen") if call.function is collections.deque else None
+    result = calls.natively(Call(call.function, [items, limit] if is_int(limit) else [items], {}))
     is_open = ctx.is_incomplete(items) or (is_set and first_unknown(items, 2) is not None)
     return ctx.mark_incomplete(result) if is_open and not is_unknown(result) else result
 
@@ -126,7 +124,10 @@ def _with_unknown_end(source: object) -> object:
 
 @constructs(map)
 def _map(call: Call) -> Lazy:
-    function, sources = call.args[0], call.args[1:]
+    function, sources = call.get(0), call.args[1:]
+    if call.more_args:
+        function = calls.with_unknown_arguments(function)
+        return _lazy(mapped(Unknown(), lambda _: calls.invoke(function)))
 
     def apply(row: object) -> object:
         return calls.invoke(function, *iteration.collect(row))
@@ -136,7 +137,7 @@ def _map(call: Call) -> Lazy:
 
 @constructs(filter)
 def _filter(call: Call) -> Lazy:
-    function, source = call.args
+    function, source = call.get(0), call.get(1)
 
     def passes(item: object) -> object:
         return branches.truth(item if function is None else calls.invoke(function, item))
@@ -247,13 +248,16 @@ def _cycle(call: Call) -> Lazy:
 
 
 @overlay("itertools.islice")
-def _islice(call: Call) -> Lazy:
-    source, *given = call.args
+def _islice(call: Call) -> Lazy | Unknown:
+    source, given = call.get(0), call.args[1:]
     items = iteration.iterate(source)
     limits = [each for each in given if each is None or is_int(each)]
-    if len(limits) < len(given):
+    if call.more_args or len(limits) < len(given):
         return _lazy(itertools.chain(itertools.islice(items, 1), [Elided()]))
-    return _lazy(itertools.islice(items, *limits), source)
+    try:
+        return _lazy(itertools.islice(items, *limits), source)
+    except (TypeError, ValueError) as error:
+        return frames.fail(error)
 
 
 @handles(Chain)

@@ -12,16 +12,15 @@ from ...core.values import Unknown, traced_int
 from . import files
 
 
-def _traced(value: object) -> object:
-    if isinstance(value, dict):  # see `torchwise.dryrun.datafiles` for the two tags
-        pairs = value.get("$pairs", value.items())
-        return (
-            ctx.unknown_because("file")
-            if "$unknown" in value
-            else {k: _traced(v) for k, v in pairs}
-        )
+def _traced(value: object, is_tagged: bool) -> object:
+    """Only the server's answers have tags: see `torchwise.dryrun.datafiles`."""
+    if isinstance(value, dict):
+        if is_tagged and "$unknown" in value:
+            return ctx.unknown_because("file")
+        pairs = value["$pairs"] if is_tagged and "$pairs" in value else value.items()
+        return {key: _traced(each, is_tagged) for key, each in pairs}
     if isinstance(value, list):
-        return [_traced(each) for each in value]
+        return [_traced(each, is_tagged) for each in value]
     if type(value) is not int:
         return value
     number = traced_int(value, ctx.here())
@@ -46,9 +45,11 @@ def _parsed(call: Call, may_be_yaml: bool) -> object:
     if not isinstance(text, str) or "object_hook" in call.kwargs:
         return Unknown(like=text)
     try:
-        return _traced(json.loads(text))
+        return _traced(json.loads(text), is_tagged=False)
     except (ValueError, RecursionError):
         answer = ctx.ask("yaml", text) if may_be_yaml else {}
         if answer.get("too_large"):
             files.leave_unread(os.path.basename(str(files.plain(source))) if is_file else "YAML")
-        return _traced(answer["value"]) if "value" in answer else ctx.unknown_because("file")
+        if "value" not in answer:
+            return ctx.unknown_because("file")
+        return _traced(answer["value"], is_tagged=True)
