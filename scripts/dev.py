@@ -49,7 +49,7 @@ def install_node_packages() -> bool:
 
 
 def install(_: list[str]) -> int:
-    install_python_packages("torch,dev")
+    install_python_packages("torch,libraries,dev")
     if not install_node_packages():
         print("Node.js is not installed, so the extension's tests will be skipped", flush=True)
     return 0

@@ -157,7 +157,7 @@ def test_the_audit_hook_refuses_by_itself(tmp_path):
     (tmp_path / "helper.py").write_text("")
     script = """
         import collections, ctypes, json, os, pickle, socket, subprocess, sys, types
-        from torchwise.dryrun.worker.driver import guard
+        from torchwise.dryrun.worker.boundary import guard
         sys.modules["torch"] = types.SimpleNamespace(__path__=[])
         guard.install()
         sys.path.append(os.getcwd())
@@ -197,7 +197,7 @@ def test_the_audit_hook_refuses_by_itself(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such limit")
 def test_the_system_refuses_writes_that_no_hook_sees(tmp_path):
     script = """
-        from torchwise.dryrun.worker.driver import limits
+        from torchwise.dryrun.worker.boundary import limits
         limits.install()
         open("marker", "wb", buffering=0).write(b"x")
     """
@@ -207,7 +207,7 @@ def test_the_system_refuses_writes_that_no_hook_sees(tmp_path):
 def test_memory_is_watched_where_the_system_sets_no_cap(tmp_path):
     script = """
         import time
-        from torchwise.dryrun.worker.driver import limits
+        from torchwise.dryrun.worker.boundary import limits
         limits._virtual_and_resident = list
         limits.MEMORY_HEADROOM, limits.RETIRE_GROWTH = 60 << 20, 10 << 20
         limits.install()

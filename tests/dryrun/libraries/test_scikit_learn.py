@@ -32,11 +32,10 @@ F.cross_entropy(scores, torch.from_numpy(y))  # error: target-class-range
     expect(START + source, real=False)
 
 
-def test_frames_are_not_claimed(expect):
+def test_an_absent_file_is_not_claimed(expect):
     source = """
 import pandas as pd
 x, _ = train_test_split(StandardScaler().fit_transform(pd.read_csv("a.csv").values))
 nn.Linear(5, 2)(torch.tensor(x))
-nn.Linear(5, 2)(torch.tensor(datasets.load_iris(as_frame=True).data.values))
 """
     expect(START + source, real=False)

@@ -7,7 +7,8 @@ Code = Literal[
     "bce-under-autocast", "clip-scaled-gradients", "scaler-misuse",
     # api
     "argument-type", "call-arguments", "container-called", "duplicate-parameters",
-    "forward-missing", "item-of-many", "layer-setting", "method-not-called", "missing-attribute",
+    "forward-missing", "item-of-many", "layer-setting", "library-call",
+    "method-not-called", "missing-attribute",
     "model-indexed", "module-class-called", "no-parameters", "not-a-module", "not-a-tensor",
     "optimizer-attribute", "optimizer-parameters", "optimizer-setting", "parameter-assignment",
     "super-init-missing", "tensor-attribute", "tensor-truth-value", "train-mode-argument",

@@ -17,11 +17,12 @@ from typing import IO
 import torch
 
 from .. import checks, overlays, tensors
+from ..boundary import guard, limits
 from ..core import registry
 from ..core.context import Cancelled, ctx, say
 from ..core.request import Request
 from ..core.sites import Json
-from . import guard, limits, passes
+from . import passes
 from .collector import Collector
 
 # An interpreted call nests about twenty real ones. Windows wants less than 256 MB, and macOS
@@ -51,9 +52,10 @@ def serve(requests: IO[bytes], channel: IO[bytes], editable_folders: list[str]) 
 def _load() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    for package in (tensors, overlays, checks):
+    for package in (tensors, checks):
         for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
             importlib.import_module(module.name)
+    overlays.load_common()
     registry.index_real_objects()
 
 

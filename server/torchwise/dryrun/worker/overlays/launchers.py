@@ -1,5 +1,6 @@
 """Libraries whose decorators give a function its arguments, from a command line or a file."""
 
-from ..core import registry
+from .. import api
+from . import OVERLAYS
 
-registry.supplying |= registry.words("hydra click gin sacred typer pyrallis")
+api.supplies_arguments(OVERLAYS["launchers"])

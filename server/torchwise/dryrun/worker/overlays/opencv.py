@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.call import Call
-from ..core.registry import overlay, provide
-from ..core.values import Unknown, is_int, is_unknown
-from .images import any_picture, picture_in, two_sides
+from .. import api
+from ..api import Call, Unknown, is_int, is_unknown, overlay, provide
+from .pillow import any_picture, picture_in, two_sides
+
+api.leaves_arguments_alone("cv2")
 
 READ_FLAGS = {"IMREAD_UNCHANGED": -1, "IMREAD_GRAYSCALE": 0, "IMREAD_COLOR": 1}
 COLOUR_SPACES = {"BGR": "RGB", "RGB": "RGB", "GRAY": "L", "BGRA": "RGBA", "RGBA": "RGBA"}

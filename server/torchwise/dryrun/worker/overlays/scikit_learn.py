@@ -1,128 +1,148 @@
-"""scikit-learn's splits, scalers and toy datasets, which feed many small programs."""
+"""scikit-learn's splits, transformers and built-in datasets are really called, but no model."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import torch
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.registry import OverlayObject, overlay, provides, spelled
-from ..core.tensor_info import TensorInfo
-from ..core.values import Unknown, is_int, is_unknown
-from ..tensors import arrays, scalars, shapes
-from ..tensors.facts import facts_of
-from .settings_objects import Settings
+from .. import api
+from ..api import SHAPE, VALUES, Call, Unfollowed, Unknown, arrays, call_really, is_int, tables
+from . import numpy, pandas, scipy  # noqa: F401 (the rules for what scikit-learn gives)
 
-# Samples, features, and classes where it is for classification.
-TOYS = {
-    "load_iris": (150, 4, 3),
-    "load_wine": (178, 13, 3),
-    "load_digits": (1797, 64, 10),
-    "load_breast_cancer": (569, 30, 2),
-    "load_diabetes": (442, 10, None),
-    "fetch_california_housing": (20_640, 8, None),
-}
-# These come sorted by class, so that a slice of them holds only some: the size of each class.
-SORTED_LABELS = {"load_iris": (50, 50, 50), "load_wine": (59, 71, 48)}
-FREQUENT = 5  # a label that a random part is expected to hold so often is taken to be in it
-# Options that change the form of what these functions return.
-RESHAPING = ("as_frame", "n_class", "n_targets", "coef", "weights")
+# Their result has the shape of their input, whatever it holds.
+SCALERS = """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler Normalizer LabelEncoder
+    OrdinalEncoder"""
+ENCODERS = "OneHotEncoder LabelBinarizer MultiLabelBinarizer PolynomialFeatures"
+FOLDS = "KFold StratifiedKFold GroupKFold TimeSeriesSplit"
+FITTING = "fit fit_transform partial_fit"
+MAX_MADE_ELEMENTS = 2_000_000
+HOUSING = (20_640, 8)
+
+sklearn = api.Library("sklearn", holds_data=True)
+api.leaves_arguments_alone("sklearn")
 
 
-def _table(samples: Any, features: Any, classes: Any, call: Call) -> Any:
-    is_plain = not call.more_kwargs and all(name not in call.kwargs for name in RESHAPING)
-    is_sized = all(is_int(each) and 0 < each < 1 << 24 for each in (samples, features))
-    if arrays.np is None or not is_plain or not is_sized:
-        return Unknown()
-    target = arrays.blank((samples,), "float64" if classes is None else "int64", call.name)
-    if is_int(classes) and call.get(None, "shuffle", True) is True:
-        target.facts.bounds = 0, classes - 1
-    if call.name in SORTED_LABELS:
-        labels = arrays.np.arange(classes, dtype="int64").repeat(SORTED_LABELS[call.name])
-        target = arrays.Array(labels, True, call.name)
-    return arrays.blank((samples, features), "float64", call.name), target
+def _within(module: str, names: str) -> str:
+    return " ".join(api.spelled(module, names))
 
 
-@overlay(*spelled("sklearn.datasets", " ".join(TOYS)))
-def _toy(call: Call) -> Any:
-    table, as_pair = _table(*TOYS[call.name], call), call.get(None, "return_X_y", False)
-    if is_unknown(table) or is_unknown(as_pair) or call.args:
-        return Unknown()
-    return table if as_pair else ctx.mark_incomplete(Settings(data=table[0], target=table[1]))
-
-
-@overlay(
-    *spelled("sklearn.datasets", "make_moons make_circles make_classification make_regression")
+sklearn.calls(_within("preprocessing", f"{SCALERS} {ENCODERS}"))
+sklearn.calls(_within("model_selection", FOLDS))
+sklearn.calls(
+    _within("datasets", "load_iris load_wine load_digits load_breast_cancer load_diabetes")
 )
-def _made(call: Call) -> Any:
-    usual = {"make_classification": 20, "make_regression": 100}.get(call.name)
-    features = call.get(1, "n_features", usual) if usual else 2
-    classes = None if call.name == "make_regression" else call.get(None, "n_classes", 2)
-    is_paired = call.get(None, "return_X_y", True) is True
-    return (
-        _table(call.get(0, "n_samples", 100), features, classes, call) if is_paired else Unknown()
-    )
+sklearn.calls("impute.SimpleImputer decomposition.PCA utils.class_weight.compute_class_weight")
+
+scalers = sklearn.objects(SCALERS)
+scalers.calls(FITTING, SHAPE, mutates=True)
+scalers.calls("transform inverse_transform", SHAPE)
+estimators = sklearn.objects("BaseEstimator")
+estimators.calls(FITTING, mutates=True)
+estimators.calls("transform inverse_transform get_feature_names_out")
+estimators.reads("classes_ categories_ vocabulary_ n_components_ n_output_features_")
+sklearn.objects("Bunch").calls("__getitem__ __contains__")
 
 
-def _counts(total: Any, train: Any, test: Any) -> tuple[Any, Any]:
+@sklearn.replaces("compose.ColumnTransformer pipeline.Pipeline pipeline.make_pipeline")
+@sklearn.replaces(_within("feature_extraction.text", "CountVectorizer TfidfVectorizer"))
+def _without_effects(call: Call) -> object:
+    if any(call.get(None, each) is not None for each in ("memory", "input")):
+        raise Unfollowed  # a cache on the disk, or files to read
+    call.kwargs.pop("n_jobs", None)
+    return call_really(call)
+
+
+def _is_drawn(call: Call) -> bool:
+    """Gives a call that is left to chance a seed, so that all passes agree."""
+    if is_int(call.get(None, "random_state")):
+        return False
+    call.kwargs["random_state"] = 0
+    return True
+
+
+@sklearn.replaces(
+    _within("datasets", "make_moons make_circles make_classification make_regression make_blobs")
+)
+def _make(call: Call) -> object:
+    sizes = call.get(0, "n_samples", 100), call.get(1, "n_features", 100)
+    if math.prod(each for each in sizes if is_int(each)) > MAX_MADE_ELEMENTS * 10:
+        raise Unfollowed("too-big")
+    return call_really(call, keeps=SHAPE, is_drawn=_is_drawn(call))
+
+
+@api.overlay("sklearn.datasets.fetch_california_housing")
+def _download_housing(call: Call) -> object:
+    as_pair = call.get(None, "return_X_y", False)
+    if api.np is None or call.get(None, "as_frame", False) is not False or api.is_unknown(as_pair):
+        return api.ctx.unknown_because("file")
+    data, target = (arrays.blank(each, "float64", call.name) for each in (HOUSING, HOUSING[:1]))
+    bunch = api.ctx.mark_incomplete(api.AttributeDict(data=data, target=target))
+    return (data, target) if as_pair else bunch
+
+
+@sklearn.objects(FOLDS).replaces("split")
+def _folds(call: Call) -> object:
+    folds = tables.receiver_of(call).real
+    is_drawn = getattr(folds, "shuffle", False) and folds.random_state is None
+
+    def split(*args: object, **kwargs: object) -> object:
+        return tuple(folds.split(*args, **kwargs))
+
+    is_even = type(folds).__name__ != "GroupKFold"  # the sizes of its folds depend on the values
+    found = call_really(call, split, keeps=SHAPE if is_even else None, is_drawn=is_drawn)
+    return iter(api.iteration.collect(found))
+
+
+def _split_by_sizes(call: Call) -> object:
+    """For tensors, for what is unknown or too large, and without the library."""
+    if call.more_args:
+        raise Unfollowed
+    train, test = call.get(None, "train_size"), call.get(None, "test_size")
     test = 0.25 if train is None and test is None else test
-    if is_int(total) and not is_unknown(train) and not is_unknown(test):
+    total = next((api.shapes.length(each) for each in call.args if api.scalars.is_data(each)), None)
+    counts: tuple[object, object] = Unknown("int"), Unknown("int")
+    if isinstance(total, int) and not api.is_unknown(train) and not api.is_unknown(test):
         train = math.floor(train * total) if isinstance(train, float) else train
         test = math.ceil(test * total) if isinstance(test, float) else test
-        counts = total - test if train is None else train, total - train if test is None else test
-        if min(counts) > 0:
-            return counts
-    return Unknown("int"), Unknown("int")
-
-
-def _rows(data: Any, count: Any, call: Call) -> Any:
-    if isinstance(data, torch.Tensor):
-        part = shapes.with_shape(data, [count, *shapes.dims_of(data)[1:]], site=call.site)
-    elif isinstance(data, arrays.Array) and is_int(count):
-        part = arrays.blank((count, *data.shape[1:]), data.facts.dtype, call.name, [data.facts])
-    else:
-        return Unknown(like=data, dtype=data.dtype if is_unknown(data) else None)
-    facts_of(part).bounds = _bounds_of_part(facts_of(data), count, call)
-    return part
-
-
-def _bounds_of_part(whole: TensorInfo, count: Any, call: Call) -> tuple[Any, Any] | None:
-    values, bounds = whole.known_value, whole.known_bounds
-    if values is None or bounds is None:
-        return bounds
-    if call.get(None, "shuffle", True) is not True or not is_int(count):
-        return None
-    rarest = min(int((values == each).sum()) for each in bounds)
-    return bounds if rarest * count / whole.shape[0] >= FREQUENT else None
-
-
-@overlay("sklearn.model_selection.train_test_split")
-def _split(call: Call) -> Any:
-    if call.more_args:
-        return Unknown()
-    wanted = call.get(None, "train_size"), call.get(None, "test_size")
-    sized = (each for each in call.args if scalars.is_data(each))
-    counts = _counts(next(map(shapes.length, sized), None), *wanted)
+        found = total - test if train is None else train, total - train if test is None else test
+        counts = found if min(found) > 0 else counts
     return [_rows(data, count, call) for data in call.args for count in counts]
 
 
-@provides(*spelled("sklearn.preprocessing", "StandardScaler MinMaxScaler RobustScaler"))
-class Scaler(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._copies = kwargs.get("copy", True) is True
+def _rows(data: object, count: object, call: Call) -> object:
+    if isinstance(data, torch.Tensor):
+        sizes = [count, *api.shapes.dims_of(data)[1:]]
+        part = api.shapes.with_shape(data, sizes, site=call.site)
+    elif isinstance(data, arrays.Array) and is_int(count):
+        part = arrays.blank((count, *data.shape[1:]), data.facts.dtype, call.name, [data.facts])
+    else:
+        return Unknown(like=data, dtype=data.dtype if isinstance(data, Unknown) else None)
+    _keep_bounds(data, part, call)
+    return part
 
-    def fit(self, *args: Any, **kwargs: Any) -> Scaler:
-        return self
 
-    def transform(self, data: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(data, arrays.Array):
-            return Unknown(like=data)
-        if not self._copies or kwargs.get("copy") is False:
-            arrays.forget_values(data)
-        dtype = data.facts.dtype if data.facts.dtype.kind == "f" else "float64"
-        return arrays.blank(data.shape, dtype, "transform", [data.facts])
+def _keep_bounds(whole: object, part: object, call: Call) -> None:
+    """Of random labels, any part is taken to hold the least and the greatest."""
+    info = api.facts_of(whole)
+    is_random = info.known_value is None and call.get(None, "shuffle", True) is True
+    api.facts_of(part).bounds = info.known_bounds if is_random else None
 
-    fit_transform = inverse_transform = transform
+
+@sklearn.replaces("model_selection.train_test_split", otherwise=_split_by_sizes)
+def _split(call: Call) -> object:
+    if api.certainty_of(sklearn, call.given) is not VALUES:
+        call.kwargs.pop("stratify", None)  # it changes no size, and may refuse invented labels
+    is_drawn = call.get(None, "shuffle", True) is not False and _is_drawn(call)
+
+    def split(*args: object, **kwargs: object) -> object:
+        return tuple(call.function.load()(*args, **kwargs))
+
+    parts = api.iteration.collect(call_really(call, split, keeps=SHAPE, is_drawn=is_drawn))
+    for index, part in enumerate(parts):
+        whole = call.get(index // 2)
+        if isinstance(whole, arrays.Array) and isinstance(part, arrays.Array):
+            part.facts.parents = (whole.facts,)
+            if whole.facts.known_value is None:
+                _keep_bounds(whole, part, call)
+    return parts

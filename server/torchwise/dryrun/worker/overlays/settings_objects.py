@@ -5,11 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.registry import answers, overlay, spelled
-from ..core.values import Unknown, is_unknown
-from ..interp import iteration
+from .. import api
+from ..api import Call, Unknown, answers, ctx, is_unknown, iteration, overlay, spelled
 from .standard import files, settings_files
 
 OMEGACONF = "omegaconf.OmegaConf"
@@ -17,14 +14,7 @@ EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")  # a float to OmegaConf, 
 MAX_DEPTH = 20
 
 
-class Settings(dict[Any, Any]):
-    def __getattr__(self, name: str) -> Any:
-        if name in self:
-            return self[name]
-        if name.startswith("_") or not ctx.is_incomplete(self):
-            raise AttributeError(name)
-        return Unknown()
-
+class Settings(api.AttributeDict):
     def __setattr__(self, name: str, value: Any) -> None:
         is_shared = type(self) is type(value) is Growing
         self[name] = value if is_shared else _wrapped(value, type(self), depth=1)

@@ -11,7 +11,7 @@ from torch import nn
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.dims import ANY_SIZE, Dim
-from ..core.registry import constructs, method, overlay
+from ..core.registry import Proxy, constructs, method, overlay
 from ..core.tensor_info import TensorInfo
 from ..core.values import MISSING, Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import attributes
@@ -127,6 +127,7 @@ def _with_grad(tensor: torch.Tensor, wanted: object) -> object:
 @overlay("torch.tensor", "torch.as_tensor", "torch.asarray", "torch.from_numpy")
 def _tensor(call: Call) -> object:
     data, dtype = call.get(0, "data"), roles.note(call.get(1, "dtype"), "dtype")
+    data = data.as_data(call) if isinstance(data, Proxy) else data
     device = devices.take_argument(call)
     if call.name == "from_numpy":
         device = "cpu"
@@ -141,7 +142,7 @@ def _tensor(call: Call) -> object:
             return conversion.convert(call, data, dtype, device)
         device = facts_of(data).device if device is MISSING else device
     elif device is MISSING:
-        device = data.device if is_unknown(data) else devices.default()
+        device = data.device if isinstance(data, Unknown) else devices.default()
     tensor = from_data(data, dtype, device, call.name)
     if isinstance(data, arrays.Array) and call.name != "tensor" and not is_unknown(tensor):
         facts_of(tensor).memory, facts_of(tensor).stamp = data.facts.memory, data.facts.stamp
@@ -152,6 +153,7 @@ def _legacy(
     call: Call, sizes_or_data: list[object], dtype: torch.dtype | None, device: str | None
 ) -> object:
     first = sizes_or_data[0] if sizes_or_data else []
+    first = first.as_data(call) if isinstance(first, Proxy) else first
     if isinstance(first, (shapes.Shape, torch.Size)) and not shapes.is_loose(first):
         sizes_or_data = list(first)
     elif call.more_args or shapes.is_loose(first):

@@ -30,7 +30,8 @@ def explain(tensor: torch.Tensor) -> Advice:
             continue
         if _took_one_image(facts):
             return _without_batch(facts.call)
-        mend = use_actual_batch_size(facts.call) if facts.name in names.RESHAPES else None
+        is_reshaped = facts.name in names.RESHAPES and not facts.is_array
+        mend = use_actual_batch_size(facts.call) if is_reshaped else None
         if mend:
             return Advice([batch_changed(facts)], [mend])
     return Advice([], [])

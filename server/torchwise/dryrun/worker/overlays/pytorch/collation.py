@@ -18,6 +18,7 @@ from ...interp.events import attribute_missing
 from ...tensors import arrays, creation, devices, nested, scalars, shapes
 from ...tensors.facts import facts_of
 from ..events import collation_failed, samples_differ
+from ..standard import files
 from ..standard.builtin_functions import kind_of
 from .datasets import PACKAGES
 
@@ -147,3 +148,15 @@ def _default_collate(call: Call) -> object:
         return Unknown() if ctx.is_incomplete(samples) else frames.fail(IndexError())
     size = Unknown("int", dim=BATCH) if ctx.is_incomplete(samples) else len(samples)
     return collate(samples[:SAMPLED_ITEMS], size, call)
+
+
+@collation_failed.listen
+def _path_in_a_batch(sample: object, call: Call) -> None:
+    if isinstance(sample, files.Path):
+        findings.error(
+            "collate-type",
+            say("image.not-batched", kind="pathlib.Path"),
+            raises=TypeError,
+            causes=[(call.site, say("image.batched-here"))],
+            once=call.site,
+        )

@@ -6,6 +6,7 @@ import contextlib
 
 import torch
 
+from ...core import registry
 from ...core.call import Call
 from ...core.context import ctx
 from ...core.dims import Dim
@@ -87,3 +88,6 @@ def _device_block(call: Call) -> object:
         return None
     chosen.append(devices.label(device))
     return device
+
+
+registry.pure.add("torch.utils.tensorboard")

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import os
 import pathlib
 from collections.abc import Iterator
 from typing import Any
 
+from ...boundary import data_files
+from ...boundary.library import Unfollowed
 from ...core import frames
 from ...core.call import Call
 from ...core.context import ctx, say
@@ -63,6 +66,14 @@ def read_text(source: object, is_settings: bool = False) -> str | Unknown:
         if os.path.isfile(path) and os.path.getsize(path) > sources.MAX_SOURCE_BYTES:
             leave_unread(os.path.basename(path))
     return ctx.unknown_because("file", "str")
+
+
+def data_file(source: object) -> str | io.BytesIO:
+    """For a library's reader: see `data_files.opened`."""
+    path = resolved(source)
+    if path is None or written(source) is not MISSING:
+        raise Unfollowed(source if isinstance(source, Unknown) and source.why else "file")
+    return data_files.opened(path)
 
 
 def leave_unread(name: str) -> None:

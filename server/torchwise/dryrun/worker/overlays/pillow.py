@@ -6,13 +6,30 @@ from typing import Any
 
 import torch
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.dims import HEIGHT, Dim
-from ..core.registry import OverlayObject, overlay, provides, spelled
-from ..core.tensor_info import TensorInfo
-from ..core.values import Unknown, is_int, is_unknown, traced_int
-from ..tensors import arrays
+from .. import api
+from ..api import (
+    HEIGHT,
+    Call,
+    Dim,
+    OverlayObject,
+    TensorInfo,
+    Unknown,
+    arrays,
+    ctx,
+    edit,
+    findings,
+    fix,
+    is_int,
+    is_unknown,
+    origins,
+    overlay,
+    provides,
+    say,
+    traced_int,
+)
+from .events import collation_failed, non_tensor_given
+
+api.leaves_arguments_alone("PIL")
 
 BYTE_MODES = {"L": 1, "P": 1, "LA": 2, "RGB": 3, "YCbCr": 3, "HSV": 3, "RGBA": 4, "CMYK": 4}
 MODE_OF_CHANNELS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -159,9 +176,6 @@ def picture_of(image: Image) -> Picture:
 
 
 overlay("PIL.Image.open")(lambda call: Image(any_picture(None, call)))
-overlay(*spelled("torchvision.datasets.folder", "default_loader pil_loader"))(
-    lambda call: Image(any_picture("RGB", call))
-)
 
 
 @overlay("PIL.Image.new")
@@ -175,3 +189,36 @@ def _from_array(call: Call) -> Image:
     picture = picture_in(call.get(0, "obj"), call) or any_picture(None, call)
     mode = call.get(1, "mode")
     return Image(picture if mode is None else picture.converted(mode, call))
+
+
+@collation_failed.listen
+def _in_a_batch(sample: Any, call: Call) -> None:
+    if isinstance(sample, Image):
+        picture = picture_of(sample)
+        findings.error(
+            "collate-type",
+            say("image.not-batched", kind="PIL.Image"),
+            raises=TypeError,
+            causes=[
+                (picture.facts.site, say("image.made-here")),
+                (call.site, say("image.batched-here")),
+            ],
+            fixes=picture.to_tensor,
+            once=call.site,
+        )
+
+
+@non_tensor_given.listen
+def _in_a_layer(given: Any, call: Call) -> None:
+    if isinstance(given, Image):
+        picture = picture_of(given)
+        in_place = edit(
+            "replace", call.site_of(given), "${torchvision.transforms.functional:to_tensor}($0)"
+        )
+        findings.error(
+            "argument-type",
+            say("api.not-a-tensor", name=origins.layer_name(call), kind="PIL.Image"),
+            raises=TypeError,
+            causes=[(picture.facts.site, say("image.made-here"))],
+            fixes=picture.to_tensor or [fix(say("image.add-to-tensor"), in_place)],
+        )

@@ -1,25 +1,31 @@
-"""torchvision's and timm's models are interpreted. Their registries and downloads are modelled."""
+"""timm's models are interpreted. Its registry and its downloads are replaced."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from torch import nn
 
-from ..core import registry
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.registry import Overlay, OverlayObject, answers, overlay, provide, provides, spelled
-from ..core.values import MISSING, Deferred, Unknown, is_unknown
-from ..interp import attributes, calls, expressions, functions, imports, iteration, sources
-from .fallback import not_followed
-from .standard.decorators import IDENTITY
+from .. import api
+from ..api import (
+    MISSING,
+    Call,
+    answers,
+    calls,
+    ctx,
+    expressions,
+    functions,
+    imports,
+    is_unknown,
+    not_followed,
+    overlay,
+    sources,
+    spelled,
+)
 
-VISION = "torchvision.models"
 TIMM_REGISTRY = "timm.models timm.models._registry timm.models.registry"
 ENTRY_POINT = re.compile(r"^@register_model\s+def (\w+)", re.MULTILINE)
 # Arguments of timm's builder that never reach the model's class.
@@ -29,78 +35,7 @@ BUILDER_OPTIONS = (
     "pretrained_model_args", "features_only", "pruned",
 )  # fmt: skip
 
-registry.followed |= {VISION, "torchvision.ops", "timm"}
-# Their parts that are about data, training or compiled operators.
-registry.unfollowed |= registry.words(
-    """timm.data timm.optim timm.scheduler timm.utils torchvision.models.detection
-    torchvision.models.quantization torchvision.models.feature_extraction"""
-)
-
-
-@provides(f"{VISION}._api.Weights")
-class Weights(OverlayObject):
-    def __init__(self, url: Any, transforms: Any, meta: Any) -> None:
-        self.meta = meta
-
-    def get_state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return ctx.unknown_because("file")
-
-
-@provides(f"{VISION}._api.WeightsEnum")
-class WeightsEnum(OverlayObject):
-    @classmethod
-    def verify(cls, given: Any) -> Any:
-        return vars(cls).get(given.rpartition(".")[2], Unknown()) if type(given) is str else given
-
-
-@overlay(f"{VISION}._utils.handle_legacy_interface")
-def _legacy_interface(options: Call) -> Any:
-    """Lets a builder take positional arguments, and `pretrained=True` for its usual weights."""
-
-    def around(call: Call) -> Any:
-        if isinstance(call.function, functions.Function):
-            call.kwargs.update(zip(call.function.keywords, call.args))
-            call.args, call.sites = [], {k: v for k, v in call.sites.items() if isinstance(k, str)}
-        for name, (old_name, usual) in options.kwargs.items():
-            given = call.kwargs.pop(old_name, call.kwargs.get(name, MISSING))
-            if type(given) is bool and not isinstance(usual, Weights):
-                usual = Unknown()
-            if given is not MISSING:
-                call.kwargs[name] = (usual if given else None) if type(given) is bool else given
-        return calls.perform(call)
-
-    return Overlay("decorator", lambda call: calls.Wrapper(call.get(0), around, binds=False))
-
-
-answers(IDENTITY, f"{VISION}._api.register_model")
-answers(None, "torchvision.utils._log_api_usage_once")
-
-
-def _builder(name: Any) -> Any:
-    is_name = isinstance(name, str) and name.isidentifier()
-    return attributes.get(imports.absolute(VISION), name) if is_name else Unknown(like=name)
-
-
-class _Builders(OverlayObject):
-    """`models.__dict__`, where scripts look up an architecture."""
-
-    def __getitem__(self, name: Any) -> Any:
-        return _builder(name)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iteration.iterate(Unknown("str"))
-
-
-provide(f"{VISION}.__dict__", Deferred(_Builders))
-
-
-@overlay(f"{VISION}.get_model")
-def _get_model(call: Call) -> Any:
-    name = call.get(0, "name")
-    building = call.redirected(_builder(name.lower() if isinstance(name, str) else name))
-    building.args = []
-    building.kwargs.pop("name", None)
-    return calls.perform(building)
+api.interprets("timm", but="timm.data timm.optim timm.scheduler timm.utils")
 
 
 class Registered:

@@ -1,20 +1,14 @@
-"""Accelerate and FSDP. Sizes pass through them; devices, dtypes and the loop's order do not."""
+"""Accelerate. Sizes pass through it; devices, dtypes and the loop's order do not."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.registry import OverlayObject, overlay, provides, spelled
-from ..interp import attributes, unknown_values
-from .fallback import not_followed
+from ..api import OverlayObject, attributes, ctx, not_followed, provides, unknown_values
 from .pytorch import loaders, switches
+from .pytorch.transfer import on_device
 from .standard import iterators
-from .transfer import on_device
-
-FSDP = "torch.distributed.fsdp torch.distributed.fsdp.fully_sharded_data_parallel"
 
 
 class _PreparedLoader(OverlayObject):
@@ -58,8 +52,3 @@ class Accelerator(OverlayObject):
 
     def unwrap_model(self, model: Any, *args: Any, **kwargs: Any) -> Any:
         return model
-
-
-@overlay(*spelled(FSDP, "FullyShardedDataParallel"))
-def _sharded(call: Call) -> Any:
-    return _prepared(call.get(0, "module"))

@@ -7,8 +7,10 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
 
-from ..core.context import DEBUG
+from ..core.context import DEBUG, ctx
+from . import guard
 
 MEMORY_HEADROOM = 2 << 30
 RETIRE_GROWTH = 250 << 20
@@ -27,6 +29,9 @@ if sys.platform == "win32":
         return int(counters[-2])
 
     def _set_system_limits() -> bool:
+        return False
+
+    def _cap_memory() -> bool:
         return False
 
 else:
@@ -50,8 +55,13 @@ else:
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             if not DEBUG:  # its messages may go to a file
                 resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))  # binds native code too
+        return _cap_memory()
+
+    def _cap_memory() -> bool:
+        with contextlib.suppress(ValueError, OSError):
             if sizes := _virtual_and_resident():
-                resource.setrlimit(resource.RLIMIT_AS, (sizes[0] + MEMORY_HEADROOM,) * 2)
+                hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+                resource.setrlimit(resource.RLIMIT_AS, (sizes[0] + MEMORY_HEADROOM, hard))
                 return True
         return False
 
@@ -64,6 +74,21 @@ def install() -> None:
     _used_at_start = _used_memory()
     if not _set_system_limits():
         threading.Thread(target=_watch_memory, daemon=True).start()
+
+
+@contextlib.contextmanager
+def excusing_imports() -> Iterator[None]:
+    """A block that imports something uses up neither the program's time nor its memory."""
+    global _used_at_start
+    count, start, before = len(sys.modules), ctx.clock(), _used_memory() - _used_at_start
+    try:
+        yield
+    finally:
+        if len(sys.modules) > count:
+            ctx.excused_seconds += ctx.clock() - start
+            _used_at_start = max(_used_at_start, _used_memory() - before)
+            with guard.allowing("resource.setrlimit"):
+                _cap_memory()
 
 
 def _watch_memory() -> None:

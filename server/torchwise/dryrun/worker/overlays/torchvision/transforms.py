@@ -9,18 +9,26 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..core.call import Call
-from ..core.context import ctx, say
-from ..core.dims import HEIGHT
-from ..core.findings import fix
-from ..core.registry import OverlayObject, overlay, provide
-from ..core.values import Unknown, is_unknown, resolve
-from ..interp import calls, iteration
-from ..tensors import shapes
-from . import image_faults, images
-from . import image_operations as operations
-from .image_faults import V1, V2
-from .image_operations import Step
+from ...api import (
+    HEIGHT,
+    Call,
+    OverlayObject,
+    Unknown,
+    calls,
+    ctx,
+    fix,
+    is_unknown,
+    iteration,
+    overlay,
+    provide,
+    resolve,
+    say,
+    shapes,
+)
+from .. import pillow
+from . import faults, operations
+from .faults import V1, V2
+from .operations import Step
 
 Operation = Callable[[Any, Step], Any]
 # Each row: what they do, their settings in order, the classes, and the functions.
@@ -109,17 +117,17 @@ class Compose(Transform):
         for step in steps:
             if isinstance(step, type) and issubclass(step, Transform):
                 if step.__name__ == "ToTensor" and not step._is_v2:
-                    image_faults.not_called(step, self._call.site_of(step))
+                    faults.not_called(step, self._call.site_of(step))
                 return Unknown()
             image = calls.invoke(step, image)
-        return self._noting_the_cure(image) if isinstance(image, images.Image) else image
+        return self._noting_the_cure(image) if isinstance(image, pillow.Image) else image
 
-    def _noting_the_cure(self, image: images.Image) -> images.Image:
-        picture = copy.copy(images.picture_of(image))
+    def _noting_the_cure(self, image: pillow.Image) -> pillow.Image:
+        picture = copy.copy(pillow.picture_of(image))
         listing = self._call.site_of(self.transforms)
-        addition = image_faults.appended(listing, image_faults.to_tensor_code(self._is_v2))
+        addition = faults.appended(listing, faults.to_tensor_code(self._is_v2))
         picture.to_tensor = [fix(say("image.add-to-tensor"), addition)]
-        return images.Image(picture)
+        return pillow.Image(picture)
 
 
 class Chance(Compose):
@@ -173,6 +181,6 @@ def _read_image(call: Call) -> Any:
     mode = call.get(1, "mode")
     name = mode.name.rpartition(".")[2] if is_unknown(mode) else mode
     channels = {"RGB": 3, "GRAY": 1}.get(name) if isinstance(name, str) else None
-    sizes = [channels or images.ANY_CHANNELS, HEIGHT, HEIGHT]
+    sizes = [channels or pillow.ANY_CHANNELS, HEIGHT, HEIGHT]
     # A 16-bit PNG gives another dtype.
     return shapes.stand_in(sizes, torch.uint8, name=call.name, device="cpu", dtype_guessed=True)

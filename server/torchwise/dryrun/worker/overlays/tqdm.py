@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.call import Call
-from ..core.registry import OverlayObject, overlay, provides, spelled
-from ..interp import calls, iteration
+from ..api import Call, OverlayObject, calls, iteration, overlay, provides, spelled
 from .standard.builtin_functions import length_of
 
 

@@ -7,17 +7,31 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..core.call import Call
-from ..core.context import ctx, say
-from ..core.findings import edit, fix
-from ..core.registry import provide
-from ..core.tensor_info import Known, TensorInfo
-from ..core.values import Unknown, is_int, is_unknown, traced_int
-from ..interp import calls, classes, iteration
-from ..tensors import arrays, shapes
-from . import image_faults, images
-from .events import loader_built
-from .pytorch import datasets
+from ...api import (
+    Call,
+    Known,
+    TensorInfo,
+    Unknown,
+    arrays,
+    calls,
+    classes,
+    ctx,
+    edit,
+    fix,
+    is_int,
+    is_unknown,
+    iteration,
+    overlay,
+    provide,
+    say,
+    shapes,
+    spelled,
+    traced_int,
+)
+from .. import pillow
+from ..events import loader_built
+from ..pytorch import datasets
+from . import faults
 
 USUAL = "root train transform target_transform"
 BY_SPLIT = "root split transform target_transform"
@@ -127,21 +141,21 @@ class ImageDataset(datasets.Dataset):
             label = calls.invoke(self.target_transform, label)
         return image, label
 
-    def _picture(self) -> images.Picture:
+    def _picture(self) -> pillow.Picture:
         kind = self._kind
         if self._is_changed("data") or classes.is_interpreted(type(self)):
-            return images.any_picture(None if kind.size else kind.mode, self._call)
-        return images.Picture(kind.mode, *images.two_sides(kind.size), self._call)
+            return pillow.any_picture(None if kind.size else kind.mode, self._call)
+        return pillow.Picture(kind.mode, *pillow.two_sides(kind.size), self._call)
 
     def _image(self) -> Any:
         if vars(self).get("loader") is not None:
             return calls.invoke(self.loader, Unknown("str"))
         picture = self._picture()
         if self.transform is None and self._argument("transform") is None:
-            code = image_faults.to_tensor_code(is_v2=False)
+            code = faults.to_tensor_code(is_v2=False)
             given = edit("set-argument", self._call.site, code, name="transform")
             picture.to_tensor = [fix(say("image.add-to-tensor"), given)]
-        return images.Image(picture)
+        return pillow.Image(picture)
 
     def _label(self, index: Any) -> Any:
         kind = self._kind
@@ -165,12 +179,12 @@ class FakeData(ImageDataset):
         length = self._argument("size", 1000)
         self._length = length if is_int(length) else Unknown("int")
 
-    def _picture(self) -> images.Picture:
+    def _picture(self) -> pillow.Picture:
         size = self._argument("image_size", (3, 224, 224))
         if not isinstance(size, (list, tuple)) or len(size) != 3 or not is_int(size[0]):
-            return images.any_picture(None, self._call)
-        mode = images.MODE_OF_CHANNELS.get(size[0])
-        return images.Picture(mode, *images.two_sides(size[1:]), self._call)
+            return pillow.any_picture(None, self._call)
+        mode = pillow.MODE_OF_CHANNELS.get(size[0])
+        return pillow.Picture(mode, *pillow.two_sides(size[1:]), self._call)
 
 
 @loader_built.listen
@@ -192,3 +206,6 @@ def _register() -> None:
 
 
 _register()
+overlay(*spelled("torchvision.datasets.folder", "default_loader pil_loader"))(
+    lambda call: pillow.Image(pillow.any_picture("RGB", call))
+)

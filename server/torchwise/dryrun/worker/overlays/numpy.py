@@ -5,13 +5,31 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.dims import Dim
-from ..core.registry import Handler, Overlay, OverlayObject, answers, overlay, provide, spelled
-from ..core.values import Unknown, is_int, is_unknown, spread
-from ..tensors import array_calls, arrays, scalars, shapes
-from ..tensors.arrays import np
+from .. import api
+from ..api import (
+    Call,
+    Dim,
+    Handler,
+    Overlay,
+    OverlayObject,
+    Unknown,
+    answers,
+    array_calls,
+    arrays,
+    ctx,
+    is_int,
+    is_unknown,
+    np,
+    overlay,
+    provide,
+    scalars,
+    shapes,
+    spelled,
+    spread,
+)
+
+numpy = api.Library("numpy", holds_data=True)
+api.leaves_arguments_alone("numpy")
 
 # The shape of their result follows from the shapes of their arguments.
 SHAPE_RULED = """concatenate stack vstack hstack dstack column_stack reshape transpose squeeze
@@ -20,6 +38,7 @@ SHAPE_RULED = """concatenate stack vstack hstack dstack column_stack reshape tra
     zeros_like ones_like empty_like full_like meshgrid append diag tril triu round around split
     einsum array_split atleast_1d atleast_2d diff linalg.norm arange linspace logspace eye
     identity"""
+KEEP_ROWS = "concatenate hstack column_stack expand_dims copy"
 TAKE_NUMBERS = "array asarray ascontiguousarray clip nan_to_num"
 SCALAR_TYPES = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 bool_ double"
 READERS = "load loadtxt genfromtxt memmap fromfile"
@@ -138,16 +157,51 @@ def _where(call: Call) -> Any:
     return array_calls.compute(call, np.where, takes_numbers=True)
 
 
+def _or_on_tables(name: str, handler: Handler, keeps: api.Certainty) -> None:
+    """A frame, a column or a sample is given to the real function, which may return its kind."""
+    numpy.replaces(name)(lambda call: api.call_really(call, keeps=keeps, may_fail=True))
+
+    @overlay("numpy." + name)
+    def call_it(call: Call) -> object:
+        given = [item for each in call.args[:3] for item in spread([each])[:8]]
+        if any(isinstance(each, api.LibraryObject) for each in given):
+            return api.calls.perform(call.redirected(api.look_up(numpy, name)))
+        return handler(call)
+
+
+# An array that holds text or objects, or only a sample of the rows.
+tables = numpy.objects("ndarray")
+api.tables.declare(tables)
+tables.reads("dtype", api.SHAPE)
+tables.calls("astype copy tolist flatten ravel clip round", api.SHAPE)
+tables.calls("transpose squeeze", api.SHAPE)
+tables.replaces("__getitem__")(lambda call: api.tables.select(call, by_position=True))
+tables.replaces("__setitem__", mutates=True)(api.tables.assign)
+tables.replaces("mean std min max sum")(api.tables.reduce)
+numpy.replaces("unique bincount")(lambda call: api.call_really(call, may_fail=True))
+
+
+@tables.replaces("reshape")
+def _reshape(call: Call) -> object:
+    """Of a sample, only the first size may follow from the others."""
+    first, *rest = spread(call.args) or [None]
+    follows = is_int(first) and first == -1 and all(is_int(each) and each > 0 for each in rest)
+    if api.tables.receiver_of(call).certainty is api.COLUMNS and not follows:
+        raise api.Unfollowed("all-rows")
+    return api.call_really(call, keeps=api.SHAPE, may_fail=True)
+
+
 def _register() -> None:
     for name in SHAPE_RULED.split():
         function = np.linalg.norm if name == "linalg.norm" else getattr(np, name)
-        overlay("numpy." + name)(_within_limits(function))
+        keeps = api.SHAPE if name in KEEP_ROWS.split() else api.Certainty.NOTHING
+        _or_on_tables(name, _within_limits(function), keeps)
     ufuncs = [name for name, value in vars(np).items() if isinstance(value, np.ufunc)]
     for name in (*ufuncs, *TAKE_NUMBERS.split(), *SCALAR_TYPES.split()):
-        overlay("numpy." + name)(_elementwise(getattr(np, name)))
+        _or_on_tables(name, _elementwise(getattr(np, name)), api.SHAPE)
     overlay(*spelled("numpy", "zeros ones empty full"))(_filled)
     overlay("numpy.prod")(_product)
-    overlay("numpy.where")(_where)
+    _or_on_tables("where", _where, api.Certainty.NOTHING)
     random_functions = {
         **dict.fromkeys(SAMPLERS, _sample),
         **dict.fromkeys(("rand", "randn"), _sample_by_sizes),

@@ -1,4 +1,4 @@
-"""Tensor parallelism. A rank's share of each size is not known, so the layers are not followed."""
+"""FSDP, through which sizes pass, and tensor parallelism, where a rank's share is not known."""
 
 from __future__ import annotations
 
@@ -6,14 +6,21 @@ from typing import Any
 
 from torch import nn
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.registry import overlay, spelled
-from ..interp import unknown_values
-from ..interp.events import unknown_called
-from ..tensors import modules
+from ...core.call import Call
+from ...core.context import ctx
+from ...core.registry import overlay, spelled
+from ...interp import unknown_values
+from ...interp.events import unknown_called
+from ...tensors import modules
 
 TENSOR = "torch.distributed.tensor torch.distributed._tensor"
+FSDP = "torch.distributed.fsdp torch.distributed.fsdp.fully_sharded_data_parallel"
+
+
+@overlay(*spelled(FSDP, "FullyShardedDataParallel"))
+def _wrap(call: Call) -> object:
+    unknown_values.escape(call.get(0, "module"))
+    return call.get(0, "module")
 
 
 @overlay(*spelled("torch.distributed.fsdp torch.distributed._composable.fsdp", "fully_shard"))

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import dis
 import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 from ..core.registry import words
@@ -22,9 +27,15 @@ REFUSED = words(
 )
 # These execute text of their own making, as may any library while it is imported.
 WRITE_CODE = words("collections dataclasses")
+# These evaluate annotations, which may be the program's text, and so must call nothing.
+READ_ANNOTATIONS = words("typing annotationlib")
+# While it is imported, a library may set up this process.
+SETTING_UP = words("os.putenv os.unsetenv ctypes.dlopen ctypes.dlsym")
 IMPORTER = "<frozen importlib._bootstrap>"
 
 _library_folders: list[str] = []
+_allowed: list[str] = []
+_make_folder = os.mkdir
 
 
 def install() -> None:
@@ -35,17 +46,36 @@ def install() -> None:
     own = [worker, *(folder for each in packages for folder in each.__path__)]
     _library_folders.extend(map(_comparable, [*filter(None, sys.path), *own]))
     sys.dont_write_bytecode = True
+    tempfile.tempdir = os.getcwd()  # it would find one by trying to write
+    os.mkdir = _absorb_mkdir
     sys.addaudithook(_audit)
 
 
+@contextlib.contextmanager
+def allowing(event: str) -> Iterator[None]:
+    _allowed.append(event)
+    try:
+        yield
+    finally:
+        _allowed.pop()
+
+
+def _absorb_mkdir(path: Any, mode: int = 0o777, *, dir_fd: int | None = None) -> None:
+    """Libraries make their cache folders on import, and need them only to download."""
+    if not _is_importing(sys._getframe(1)):
+        _make_folder(path, mode, dir_fd=dir_fd)
+
+
 def _audit(event: str, details: tuple[Any, ...]) -> None:
+    if event in _allowed or (event in SETTING_UP and _is_importing(sys._getframe(1))):
+        return
     if event in REFUSED or (event == "open" and _writes(*details[1:])):
         raise PermissionError(f"the dry run refuses {event}")
     if event == "exec":
         file = details[0].co_filename
         if not file.startswith("<"):
             _check_import(file)
-        elif not _may_execute_text(sys._getframe(1)):
+        elif not _may_execute_text(sys._getframe(1), details[0]):
             raise PermissionError("the dry run refuses exec")
     elif event == "import" and details[1]:  # a compiled extension
         _check_import(details[1])
@@ -61,9 +91,15 @@ def _check_import(file: str) -> None:
         raise ImportError(f"the dry run refuses {file}")
 
 
-def _may_execute_text(frame: Any) -> bool:
-    if frame.f_globals.get("__name__") in WRITE_CODE:
-        return True
+def _may_execute_text(frame: FrameType, code: CodeType) -> bool:
+    caller = frame.f_globals.get("__name__")
+    if caller in READ_ANNOTATIONS:
+        operations = (each.opname for each in dis.get_instructions(code))
+        return not any("CALL" in each for each in operations) or _is_importing(frame)
+    return caller in WRITE_CODE or _is_importing(frame)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
     while frame and frame.f_code.co_filename != IMPORTER:
         frame = frame.f_back
     return frame is not None

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.values import Unknown
-from ..tensors import nested
+from ...core.values import Unknown
+from ...tensors import nested
 
 
 def on_device(batch: Any, device: str | None) -> Any:

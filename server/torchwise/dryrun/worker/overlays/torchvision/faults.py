@@ -7,19 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..core import findings
-from ..core.call import Call
-from ..core.context import say
-from ..core.findings import edit, fix
-from ..core.sites import Json, Site
-from ..tensors import describe, origins
-from ..tensors.facts import facts_of
-from . import images
-from .events import collation_failed, non_tensor_given
-from .standard import files
+from ...api import Json, Site, describe, edit, facts_of, findings, fix, origins, say
+from .. import pillow
 
 if TYPE_CHECKING:
-    from .image_operations import Step
+    from .operations import Step
 
 V1, V2 = "torchvision.transforms", "torchvision.transforms.v2"
 
@@ -79,8 +71,8 @@ def _put_before(step: Step, code: str) -> Json | None:
 
 
 def wrong_input(step: Step, given: Any) -> None:
-    is_image = isinstance(given, images.Image)
-    facts = images.picture_of(given).facts if is_image else facts_of(given)
+    is_image = isinstance(given, pillow.Image)
+    facts = pillow.picture_of(given).facts if is_image else facts_of(given)
     if isinstance(given, torch.Tensor):
         key, fixes = "image.already-tensor", []
     elif step.name.lower().startswith(("normalize", "convert")):
@@ -141,42 +133,3 @@ def not_called(kind: type, site: Site | None) -> None:
         fixes=[fix(say("image.add-parentheses"), edit("replace", site, "$0()"))],
         once=site,
     )
-
-
-@collation_failed.listen
-def _in_a_batch(sample: Any, call: Call) -> None:
-    if isinstance(sample, images.Image):
-        picture = images.picture_of(sample)
-        findings.error(
-            "collate-type",
-            say("image.not-batched", kind="PIL.Image"),
-            raises=TypeError,
-            causes=[
-                (picture.facts.site, say("image.made-here")),
-                (call.site, say("image.batched-here")),
-            ],
-            fixes=picture.to_tensor,
-            once=call.site,
-        )
-    elif isinstance(sample, files.Path):
-        findings.error(
-            "collate-type",
-            say("image.not-batched", kind="pathlib.Path"),
-            raises=TypeError,
-            causes=[(call.site, say("image.batched-here"))],
-            once=call.site,
-        )
-
-
-@non_tensor_given.listen
-def _in_a_layer(given: Any, call: Call) -> None:
-    if isinstance(given, images.Image):
-        picture = images.picture_of(given)
-        in_place = edit("replace", call.site_of(given), f"${{{V1}.functional:to_tensor}}($0)")
-        findings.error(
-            "argument-type",
-            say("api.not-a-tensor", name=origins.layer_name(call), kind="PIL.Image"),
-            raises=TypeError,
-            causes=[(picture.facts.site, say("image.made-here"))],
-            fixes=picture.to_tensor or [fix(say("image.add-to-tensor"), in_place)],
-        )

@@ -8,14 +8,25 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..core import findings
-from ..core.context import ctx, say
-from ..core.dims import ANY_SIZE, BATCH
-from ..core.sites import Json, syntax_cache
-from ..core.values import is_int, is_unknown, resolve
-from ..interp.events import arguments_bound, function_returned
-from ..tensors import describe, origins, shapes, unknowns
-from ..tensors.facts import facts_of
+from ..api import (
+    ANY_SIZE,
+    BATCH,
+    Json,
+    arguments_bound,
+    ctx,
+    describe,
+    facts_of,
+    findings,
+    function_returned,
+    is_int,
+    is_unknown,
+    origins,
+    resolve,
+    say,
+    shapes,
+    syntax_cache,
+    unknowns,
+)
 
 KIND = re.compile(r"(B?Float|U?Int|Integer|Bool|Complex|Inexact|Real|Num|Shaped)\d*")
 AXIS = re.compile(r"([#*_?]*)(?:\w+=)?(.*)")  # its modifiers, a label for the reader, and the rest

@@ -6,15 +6,22 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..core.call import Call
-from ..core.context import ctx
-from ..core.dims import Dim
-from ..core.tensor_info import Known, TensorInfo
-from ..core.values import Unknown, is_int, is_unknown
-from ..tensors import arrays, shapes
-from ..tensors.facts import facts_of
-from . import image_faults, images
-from .images import Image, Picture, any_side, picture_of
+from ...api import (
+    Call,
+    Dim,
+    Known,
+    TensorInfo,
+    Unknown,
+    arrays,
+    ctx,
+    facts_of,
+    is_int,
+    is_unknown,
+    shapes,
+)
+from .. import pillow
+from ..pillow import Image, Picture, any_side, picture_of
+from . import faults
 
 
 class Step(NamedTuple):
@@ -63,7 +70,7 @@ def _with_sides(image: Any, height: Any, width: Any, step: Step) -> Any:
     if _is_image_tensor(image):
         return _derived(image, [*shapes.dims_of(image)[:-2], height, width], step)
     if isinstance(image, arrays.Array) and not step.is_v2:
-        image_faults.wrong_input(step, image)
+        faults.wrong_input(step, image)
     return _lost(image)
 
 
@@ -81,7 +88,7 @@ def same(image: Any, step: Step) -> Any:
 def resize(image: Any, step: Step) -> Any:
     size, (height, width) = _single(step.get("size")), _sides(image)
     if not is_int(size):
-        return _with_sides(image, *images.two_sides(size), step)
+        return _with_sides(image, *pillow.two_sides(size), step)
     is_known = is_int(height) and is_int(width) and min(height, width, size) > 0
     if not is_known or step.get("max_size") is not None:
         return _with_sides(image, any_side(), any_side(), step)
@@ -93,7 +100,7 @@ def resize(image: Any, step: Step) -> Any:
 def crop(image: Any, step: Step) -> Any:
     size = _single(step.get("size", (step.get("height"), step.get("width"))))
     sides = size if isinstance(size, (list, tuple)) else (size, size)
-    return _with_sides(image, *images.two_sides(sides), step)
+    return _with_sides(image, *pillow.two_sides(sides), step)
 
 
 def pad(image: Any, step: Step) -> Any:
@@ -102,7 +109,7 @@ def pad(image: Any, step: Step) -> Any:
     if len(edges) not in (1, 2, 4) or not all(map(is_int, (*edges, height, width))):
         return _with_sides(image, any_side(), any_side(), step)
     left, top, right, bottom = (edges * 4)[:4]
-    sides = images.two_sides((height + top + bottom, width + left + right))
+    sides = pillow.two_sides((height + top + bottom, width + left + right))
     return _with_sides(image, *sides, step)
 
 
@@ -115,7 +122,7 @@ def rotate(image: Any, step: Step) -> Any:
 def grayscale(image: Any, step: Step) -> Any:
     channels = step.get("num_output_channels", 1)
     if isinstance(image, Image):
-        mode = images.MODE_OF_CHANNELS.get(channels) if is_int(channels) else None
+        mode = pillow.MODE_OF_CHANNELS.get(channels) if is_int(channels) else None
         return Image(picture_of(image).converted(mode, step.call))
     if not _is_image_tensor(image) or image.dim() < 3 or not is_int(channels):
         return _lost(image)
@@ -150,12 +157,12 @@ def _converted(image: Any, step: Step, for_bytes: Any) -> Any:
     if isinstance(image, torch.Tensor) and step.is_v2:
         return image if image.dim() > 2 else _lost(image)
     if isinstance(image, torch.Tensor):
-        image_faults.wrong_input(step, image)
+        faults.wrong_input(step, image)
         return image
-    picture = picture_of(image) if isinstance(image, Image) else images.picture_in(image, step.call)
+    picture = picture_of(image) if isinstance(image, Image) else pillow.picture_in(image, step.call)
     if picture is None and step.is_v2:
         return _lost(image)
-    return _as_tensor(picture or images.any_picture(None, step.call), for_bytes, step)
+    return _as_tensor(picture or pillow.any_picture(None, step.call), for_bytes, step)
 
 
 def to_tensor(image: Any, step: Step) -> Any:
@@ -168,17 +175,17 @@ def to_bytes(image: Any, step: Step) -> Any:
 
 
 def to_pil(image: Any, step: Step) -> Any:
-    picture = images.picture_in(image, step.call)
+    picture = pillow.picture_in(image, step.call)
     if _is_image_tensor(image) and image.dim() < 4:
         facts: TensorInfo = facts_of(image)
         channels = facts.size(-3) if image.dim() == 3 else 1
         is_bytes = image.dtype is torch.uint8 or image.is_floating_point()
         is_known = is_bytes and not facts.dtype_guessed
-        mode = images.MODE_OF_CHANNELS.get(channels) if is_known and is_int(channels) else None
+        mode = pillow.MODE_OF_CHANNELS.get(channels) if is_known and is_int(channels) else None
         picture = Picture(mode, *_sides(image), step.call, facts)
     elif picture is None and step.is_v2:
         return _lost(image)
-    picture = picture or images.any_picture(None, step.call)
+    picture = picture or pillow.any_picture(None, step.call)
     mode = step.get("mode")
     return Image(picture if mode is None else picture.converted(mode, step.call))
 
@@ -189,7 +196,7 @@ def _needs_tensor(image: Any, step: Step) -> Any:
         return image
     if step.is_v2 and not (isinstance(image, Image) and step.name == "Normalize"):
         return Unknown()  # v2 hands on what it does not take
-    image_faults.wrong_input(step, image)
+    faults.wrong_input(step, image)
     return Unknown("tensor")
 
 
@@ -213,17 +220,17 @@ def normalize(image: Any, step: Step) -> Any:
         return _lost(image)
     facts, sizes = facts_of(image), shapes.dims_of(image)
     if not image.is_floating_point() and not facts.dtype_guessed:
-        image_faults.not_float(step, image)
+        faults.not_float(step, image)
         return Unknown("tensor")
     for given in (step.get("mean"), step.get("std")):
         is_listed = isinstance(given, (list, tuple)) and not ctx.is_incomplete(given)
         count = len(given) if is_listed else 1 if isinstance(given, (int, float)) else None
         spreads = step.is_v2 and sizes[-3] == 1  # v2 subtracts out of place, and broadcasts
         if count is None and spreads:
-            sizes[-3] = images.ANY_CHANNELS
+            sizes[-3] = pillow.ANY_CHANNELS
         elif count is not None and count > 1 and sizes[-3] != count:
             if facts.is_sure(-3) and not spreads:
-                image_faults.channels_differ(step, image, given)
+                faults.channels_differ(step, image, given)
                 break
             sizes[-3] = Dim(count)
     return _derived(image, sizes, step)

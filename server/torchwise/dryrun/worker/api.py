@@ -1,0 +1,88 @@
+"""All that the overlay of a library may import. See docs/adding-a-library.md."""
+
+# ruff: noqa: F401 (this module only hands names on)
+from __future__ import annotations
+
+from .boundary import bindings, data_files, tables
+from .boundary.library import Certainty, Handler, Library, Unfollowed
+from .boundary.library_calls import call_really, lose_track_of, not_followed
+from .boundary.marshalling import certainty_of, held, real
+from .boundary.objects import AttributeDict, LibraryObject, is_intact
+from .boundary.references import Reference, look_up
+from .core import dims, findings, frames, registry
+from .core.call import Call
+from .core.context import ctx, say
+from .core.dims import ANY_SIZE, BATCH, HEIGHT, LENGTH, Dim
+from .core.events import code_skipped
+from .core.findings import edit, fix
+from .core.registry import (
+    Overlay,
+    OverlayObject,
+    answers,
+    overlay,
+    provide,
+    provides,
+    spelled,
+    words,
+)
+from .core.sites import Json, Site, syntax_cache
+from .core.tensor_info import Known, TensorInfo
+from .core.values import (
+    MISSING,
+    Deferred,
+    Elided,
+    Unknown,
+    first_unknown,
+    is_int,
+    is_unknown,
+    resolve,
+    spread,
+    traced_int,
+)
+from .interp import (
+    attributes,
+    calls,
+    classes,
+    expressions,
+    functions,
+    imports,
+    iteration,
+    loops,
+    sources,
+    unknown_values,
+)
+from .interp.events import arguments_bound, function_returned, pure_callee_called, unknown_called
+from .interp.lazy import Lazy
+from .tensors import (
+    array_calls,
+    arrays,
+    describe,
+    devices,
+    dispatch,
+    modules,
+    origins,
+    scalars,
+    shapes,
+    unknowns,
+)
+from .tensors.arrays import np
+from .tensors.events import model_probed
+from .tensors.facts import facts_of, tensors_in
+
+COLUMNS, SHAPE, VALUES = Certainty.COLUMNS, Certainty.SHAPE, Certainty.VALUES
+
+
+def interprets(packages: str, but: str = "") -> None:
+    """These are plain Python over torch, and their installed source is followed."""
+    registry.followed.update(packages.split())
+    registry.unfollowed.update(but.split())
+
+
+def leaves_arguments_alone(packages: str) -> None:
+    """What is not followed of these changes nothing that it is given."""
+    registry.pure.update(packages.split())
+
+
+def supplies_arguments(packages: str) -> None:
+    """A function that one of their decorators wraps is called with unknown arguments."""
+    registry.supplying.update(packages.split())

@@ -1,0 +1,101 @@
+"""torchvision's models are interpreted. Their registry and their downloads are replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ... import api
+from ...api import (
+    MISSING,
+    Call,
+    Deferred,
+    Overlay,
+    OverlayObject,
+    Unknown,
+    answers,
+    attributes,
+    calls,
+    ctx,
+    functions,
+    imports,
+    iteration,
+    overlay,
+    provide,
+    provides,
+    spelled,
+)
+from ..standard.decorators import IDENTITY
+
+VISION = "torchvision.models"
+
+api.interprets(
+    "torchvision.models torchvision.ops",
+    but=" ".join(spelled(VISION, "detection quantization feature_extraction")),
+)
+
+
+@provides(f"{VISION}._api.Weights")
+class Weights(OverlayObject):
+    def __init__(self, url: Any, transforms: Any, meta: Any) -> None:
+        self.meta = meta
+
+    def get_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return ctx.unknown_because("file")
+
+
+@provides(f"{VISION}._api.WeightsEnum")
+class WeightsEnum(OverlayObject):
+    @classmethod
+    def verify(cls, given: Any) -> Any:
+        return vars(cls).get(given.rpartition(".")[2], Unknown()) if type(given) is str else given
+
+
+@overlay(f"{VISION}._utils.handle_legacy_interface")
+def _legacy_interface(options: Call) -> Any:
+    """Lets a builder take positional arguments, and `pretrained=True` for its usual weights."""
+
+    def around(call: Call) -> Any:
+        if isinstance(call.function, functions.Function):
+            call.kwargs.update(zip(call.function.keywords, call.args))
+            call.args, call.sites = [], {k: v for k, v in call.sites.items() if isinstance(k, str)}
+        for name, (old_name, usual) in options.kwargs.items():
+            given = call.kwargs.pop(old_name, call.kwargs.get(name, MISSING))
+            if type(given) is bool and not isinstance(usual, Weights):
+                usual = Unknown()
+            if given is not MISSING:
+                call.kwargs[name] = (usual if given else None) if type(given) is bool else given
+        return calls.perform(call)
+
+    return Overlay("decorator", lambda call: calls.Wrapper(call.get(0), around, binds=False))
+
+
+answers(IDENTITY, f"{VISION}._api.register_model")
+answers(None, "torchvision.utils._log_api_usage_once")
+
+
+def _builder(name: Any) -> Any:
+    is_name = isinstance(name, str) and name.isidentifier()
+    return attributes.get(imports.absolute(VISION), name) if is_name else Unknown(like=name)
+
+
+class _Builders(OverlayObject):
+    """`models.__dict__`, where scripts look up an architecture."""
+
+    def __getitem__(self, name: Any) -> Any:
+        return _builder(name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iteration.iterate(Unknown("str"))
+
+
+provide(f"{VISION}.__dict__", Deferred(_Builders))
+
+
+@overlay(f"{VISION}.get_model")
+def _get_model(call: Call) -> Any:
+    name = call.get(0, "name")
+    building = call.redirected(_builder(name.lower() if isinstance(name, str) else name))
+    building.args = []
+    building.kwargs.pop("name", None)
+    return calls.perform(building)
