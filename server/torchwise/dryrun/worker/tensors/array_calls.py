@@ -20,6 +20,14 @@ from .events import before_to_numpy
 
 COMPUTED_ELEMENTS = 1_500_000
 MAX_PARENTS = 8
+# These only rearrange, so they cost nothing at any size.
+REARRANGING = words(
+    "getitem reshape transpose squeeze swapaxes moveaxis expand_dims T flip fliplr flipud asarray"
+)
+# These keep the range of the values.
+KEEPING = REARRANGING | words(
+    "astype copy array flatten ravel concatenate stack vstack hstack tile"
+)
 CONVERTING = words("array asarray concatenate stack vstack hstack")
 # Like the ufuncs, these ask a tensor to do the work or to wrap the result, and so may return one.
 DEFERRING = words(
@@ -103,7 +111,7 @@ def compute(call: Call, function: Callable[..., Any], takes_numbers: bool = Fals
         inputs = _Inputs(call, takes_numbers)
         largest = max((math.prod(each.shape) for each in inputs.parents), default=0)
         with arrays.np.errstate(all="ignore"):
-            if largest > COMPUTED_ELEMENTS and call.name not in arrays.REARRANGING:
+            if largest > COMPUTED_ELEMENTS and call.name not in REARRANGING:
                 return _in_miniature(call, function, inputs)
             ctx.spend(largest // 20_000)
             return _wrapped(function(*inputs.args, **inputs.kwargs), inputs, call.name)
@@ -128,7 +136,7 @@ def _in_miniature(call: Call, function: Callable[..., Any], inputs: _Inputs) -> 
     shape = np.broadcast_shapes(*(each.shape for each in operands))
     dtype = function(*small, **inputs.kwargs).dtype
     result = arrays.blank(shape, dtype, call.name, inputs.parents)
-    if call.name in arrays.KEEPING:
+    if call.name in KEEPING:
         result.facts.bounds = inputs.parents[0].known_bounds
     return result
 
@@ -143,9 +151,9 @@ def _wrapped(result: object, inputs: _Inputs, name: str) -> object:
         return traced_int(int(result), ctx.here())
     array = arrays.Array(np.asarray(result), inputs.known, name, inputs.parents[:MAX_PARENTS])
     has_only_bounds = len(inputs.parents) == 1 and inputs.parents[0].value is None
-    if name in arrays.KEEPING and has_only_bounds:
+    if name in KEEPING and has_only_bounds:
         array.facts.bounds = inputs.parents[0].known_bounds
-    if name in arrays.REARRANGING and inputs.parents:
+    if name in REARRANGING and inputs.parents:
         key = inputs.args[1] if name == "getitem" else ()
         _note_view(array.facts, inputs.parents[0], key if isinstance(key, tuple) else (key,))
     if name == "astype" or "dtype" in inputs.kwargs:
@@ -175,9 +183,9 @@ def unknown_array(call: Call) -> Unknown:
         if result.dtype is not None:
             origin: Known = {"site": ctx.here(), "name": call.name, "call": call}
             result.source = TensorInfo((), result.dtype, is_array=True, **origin)
-    elif call.name in arrays.KEEPING and is_unknown(first):
+    elif call.name in KEEPING and is_unknown(first):
         result.dtype = first.dtype
-    elif call.name in arrays.KEEPING and isinstance(first, arrays.Array):
+    elif call.name in KEEPING and isinstance(first, arrays.Array):
         if not first.facts.dtype_guessed:
             result.dtype, result.source = arrays.torch_dtype(first.facts.dtype), first.facts
     return result

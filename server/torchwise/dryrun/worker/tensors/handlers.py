@@ -15,7 +15,7 @@ from ..core.values import MISSING, Elided, Unknown, is_int
 from ..interp import calls, classes, iteration, loops, natives, operators, unknown_values
 from ..interp.events import bases_with_unknown, common_value
 from ..interp.handlers import DataHandler, Handler, handles
-from . import arrays, indexing, modules, ops, properties, scalars, shapes
+from . import array_methods, arrays, indexing, modules, ops, properties, scalars, shapes
 from .facts import facts_of
 
 Data = TypeVar("Data", bound="torch.Tensor | arrays.Array")
@@ -39,7 +39,7 @@ class _Data(DataHandler[Data]):
 
     def operate(self, call: Call, is_augmented: bool) -> object:
         if not any(isinstance(each, torch.Tensor) for each in call.args):
-            return arrays.operate(call, in_place=is_augmented)
+            return array_methods.operate(call, in_place=is_augmented)
         if is_augmented and isinstance(call.args[0], torch.Tensor) and call.name != "matmul":
             call.function = operators.function_for(call.name, in_place=True)
             call.name += "_"
@@ -95,7 +95,7 @@ class _Array(_Data[arrays.Array]):
     has_real_attributes = False
 
     def attribute(self, holder: arrays.Array, name: str) -> object:
-        return arrays.attribute(holder, name)
+        return array_methods.attribute(holder, name)
 
     def set_attribute(self, holder: arrays.Array, name: str, value: object) -> bool:
         if name == "shape":
@@ -103,10 +103,10 @@ class _Array(_Data[arrays.Array]):
         return name == "shape"
 
     def subscript(self, call: Call) -> object:
-        return arrays.get_item(call)
+        return array_methods.get_item(call)
 
     def set_subscript(self, call: Call) -> None:
-        arrays.set_item(*call.args)
+        arrays.forget_values(call.args[0])
 
 
 @handles(shapes.Shape)

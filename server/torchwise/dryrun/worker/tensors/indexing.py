@@ -12,7 +12,7 @@ from ..core.context import ctx
 from ..core.dims import LENGTH, Dim
 from ..core.values import Unknown, first_unknown, is_int, is_unknown, resolve
 from ..interp import items
-from . import arrays, creation, dispatch, fallbacks, ops, scalars, shapes
+from . import array_methods, arrays, creation, dispatch, fallbacks, ops, scalars, shapes
 from .events import may_index
 from .facts import Data, facts_of, record_write
 from .rerun import Key
@@ -20,7 +20,7 @@ from .rerun import Key
 
 def row(tensor: Data, index: object) -> object:
     call = Call(None, [tensor, index], {}, name="getitem")
-    return arrays.get_item(call) if isinstance(tensor, arrays.Array) else get(call)
+    return array_methods.get_item(call) if isinstance(tensor, arrays.Array) else get(call)
 
 
 def dims_taken(part: object) -> int:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 
 from ..core.call import Call
 from ..core.context import ctx
-from ..core.dims import ANY_SIZE, BATCH
+from ..core.dims import ANY_SIZE, BATCH, Dim
 from ..core.registry import words
 from ..core.tensor_info import TensorInfo
 from ..core.values import MISSING, Unknown, is_int, is_unknown
@@ -53,11 +53,11 @@ class _LikeATensor(Handler[Unknown]):
         return Unknown("tensor", unknown[0], device=unknown[0].device, dtype=torch.bool)
 
 
-def _size(shape: Unknown, dim: int) -> Any:
+def _size(shape: Unknown, dim: int) -> object:
     return shape.part(("item", dim), "int", dim=BATCH if dim == 0 else None, is_measured=dim == 0)
 
 
-def _method(receiver: Unknown, name: str, call: Call) -> Any:
+def _method(receiver: Unknown, name: str, call: Call) -> object:
     """What a method's name says about its result, or `MISSING`."""
     full = call.redirected(None, receiver, name)
     if name in conversion.MOVES.split() and (name != "type" or call.args):
@@ -77,10 +77,13 @@ def _method(receiver: Unknown, name: str, call: Call) -> Any:
         return items.item_of(shape, call.args[0]) if call.args else shape
     if name in ("dim", "numel", "item"):
         return receiver.part(name, "number" if name == "item" else "int")
-    return _backward(receiver, call) if name == "backward" else MISSING
+    if name == "backward":
+        _backward(receiver, call)
+        return None
+    return MISSING
 
 
-def _reshaped_to(receiver: Unknown, call: Call) -> list[Any] | None:
+def _reshaped_to(receiver: Unknown, call: Call) -> list[Dim] | None:
     # Arrays have `reshape` too.
     if call.name == "view" or (call.name == "reshape" and receiver.kind == "tensor"):
         return fallbacks.requested_sizes(call)
@@ -121,7 +124,9 @@ def _moved(receiver: Unknown, call: Call) -> Unknown:
     return result
 
 
-def as_tensor(value: Unknown, sizes: list[Any], usual_dtype: Any = torch.float32) -> Any:
+def as_tensor(
+    value: Unknown, sizes: Sequence[object], usual_dtype: torch.dtype = torch.float32
+) -> torch.Tensor:
     """A stand-in for an unknown that turned out to be a tensor."""
     tensor = shapes.stand_in(sizes, value.dtype or usual_dtype, name="unknown", grad_guessed=True)
     facts = facts_of(tensor)
@@ -131,7 +136,7 @@ def as_tensor(value: Unknown, sizes: list[Any], usual_dtype: Any = torch.float32
     return tensor
 
 
-def learn_size(value: Unknown, tensor: Any, dim: int) -> None:
+def learn_size(value: Unknown, tensor: torch.Tensor, dim: int) -> None:
     """Settles a size that the program read before a layer showed what it must be."""
     shape, size = value.parts.get(("attribute", "shape")), shapes.size_of(tensor, dim)
     if not isinstance(shape, Unknown) or not is_int(size):
