@@ -4,7 +4,7 @@ import pytest
 
 NAMES = ["device", "dtype", "where"]
 START = """
-import argparse, json, os
+import argparse, json, os, yaml
 import elsewhere
 parser = argparse.ArgumentParser()
 parser.add_argument("--first")
@@ -22,6 +22,8 @@ DEVICES = [
     "NAME = f'cuda:{elsewhere.pick()}'",
     "NAME = args.first",
     "NAME = args.second",
+    "NAME = json.load(open('absent.json'))['run']['target']",
+    "NAME = yaml.safe_load(open('absent.yaml'))['target']",
     "NAME = elsewhere.pick(); torch.zeros(1, device=NAME)",
     "NAME = elsewhere.pick(); torch.cuda.set_device(NAME)",
     "NAME = elsewhere.pick(); torch.zeros(1).to(NAME, torch.half)",
@@ -34,6 +36,7 @@ DTYPES = [
 EITHER = [
     "NAME = elsewhere.pick()",
     "NAME = args.third",
+    "NAME = yaml.unsafe_load(open('absent.yaml'))['target']",
     "NAME = getattr(torch, args.first)",
     "NAME = elsewhere.TYPES[args.first]",
     "found = json.load(open('absent.json')); found['a'] = elsewhere.pick(); NAME = found['a']",

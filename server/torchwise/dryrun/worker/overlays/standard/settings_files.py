@@ -43,7 +43,8 @@ def _parsed(call: Call, may_be_yaml: bool) -> object:
     is_file = isinstance(source, files.File)
     text = files.read_text(source, is_settings=True) if is_file else source
     if not isinstance(text, str) or "object_hook" in call.kwargs:
-        return Unknown(like=text)
+        makes_objects = call.name != "safe_load" if may_be_yaml else bool(call.kwargs)
+        return Unknown(like=text, is_plain=not makes_objects)
     try:
         return _traced(json.loads(text), is_tagged=False)
     except (ValueError, RecursionError):
