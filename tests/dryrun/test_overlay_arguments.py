@@ -28,7 +28,7 @@ FAULT = "\nnn.Linear(2, 1)(torch.rand(3))  # error: linear-input-size\n"
         "operator.add(*unknown), id(*unknown)",
         "pathlib.Path('model.pt').with_suffix(f'.{unknown}')",
         "int(math.sqrt(len(unknown)) * math.inf)",
-        "both = nn.DataParallel(net); both.module = unknown; both(torch.rand(2, 2))",
+        "both = nn.DataParallel(net); both.module = None; both(torch.rand(2, 2))",
         "both = nn.DataParallel(net); both.device_ids = unknown; both(torch.rand(2, 2))",
     ],
 )
@@ -82,9 +82,9 @@ head = nn.Linear(2, 1)
 optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
 {change}
 for _ in range(9):
-    net.zero_grad(), head.zero_grad(), optimizer.zero_grad()
     head(net(torch.rand(4, 2))).sum().backward()
     optimizer.step()
+    net.zero_grad(), head.zero_grad(), optimizer.zero_grad()
 """
     expect(START + source, real=False)
 
