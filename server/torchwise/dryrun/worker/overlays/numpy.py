@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from .. import api
 from ..api import (
@@ -53,14 +53,15 @@ SAMPLERS = {
 }  # fmt: skip
 
 
-def _sizes(shape: Any) -> tuple[int, ...] | None:
-    sizes = tuple(map(scalars.as_index, spread([shape])))
-    if not all(map(is_int, sizes)) or shapes.is_loose(shape) or ctx.is_incomplete(shape):
+def _sizes(shape: object) -> tuple[int, ...] | None:
+    given = spread([shape])
+    sizes = tuple(each for each in map(scalars.as_index, given) if is_int(each))
+    if len(sizes) < len(given) or shapes.is_loose(shape) or ctx.is_incomplete(shape):
         return None
     return sizes if min(sizes, default=0) >= 0 and math.prod(sizes) < MAX_ELEMENTS else None
 
 
-def _blank(call: Call, size: Any, dtype: Any) -> Any:
+def _blank(call: Call, size: object, dtype: object) -> arrays.Array | Unknown:
     sizes, stated = _sizes(size), arrays.torch_dtype(dtype)
     if sizes is None or stated is None or call.more_args:
         result = array_calls.unknown_array(call)
@@ -69,35 +70,37 @@ def _blank(call: Call, size: Any, dtype: Any) -> Any:
     return arrays.blank(sizes, str(stated).replace("torch.", ""), call.name)
 
 
-def _filled(call: Call) -> Any:
+def _filled(call: Call) -> arrays.Array | Unknown:
     if call.name != "full":
         return _blank(call, call.get(0, "shape"), call.get(1, "dtype", "float64"))
     usual = "float64" if isinstance(call.get(1, "fill_value"), float) else None
     return _blank(call, call.get(0, "shape"), call.get(2, "dtype", usual))
 
 
-def _sample_by_sizes(call: Call) -> Any:
+def _sample_by_sizes(call: Call) -> arrays.Array | Unknown:
     """`rand(2, 3)` and `randn(2, 3)`."""
     return _blank(call, call.args, "float64") if call.args or call.more_args else Unknown("float")
 
 
-def _sample(call: Call) -> Any:
+def _sample(call: Call) -> arrays.Array | Unknown:
     position, dtype = SAMPLERS[call.name]
     size = call.get(position, "size")
     low, high = call.get(0, "low"), call.get(1, "high")
     low, high = (0, low) if high is None else (low, high)
-    is_bounded = "int" in call.name and is_int(low) and is_int(high)
+    bounds = None
+    if "int" in call.name and is_int(low) and is_int(high):
+        bounds = low, high - (call.get(None, "endpoint") is not True)
     if size is None:
         is_single = all(isinstance(each, (int, float)) for each in call.args)
-        dim = Dim.between(high - 1, (low + high) // 2) if is_bounded else None
+        dim = Dim.between(bounds[1], (sum(bounds) + 1) // 2) if bounds else None
         return Unknown(dtype.removesuffix("64") if is_single else None, dim=dim)
     result = _blank(call, size, call.get(None, "dtype", dtype))
-    if is_bounded and not is_unknown(result):
-        result.facts.bounds = low, high - (call.get(None, "endpoint") is not True)
+    if bounds and not is_unknown(result):
+        result.facts.bounds = bounds
     return result
 
 
-def _rearranged(call: Call) -> Any:
+def _rearranged(call: Call) -> arrays.Array | Unknown:
     source = call.get(0)
     size = call.get(1, "size") if call.name == "choice" else source
     if is_int(source):
@@ -111,7 +114,7 @@ class Generator(OverlayObject):
     """`default_rng()` and `RandomState()`."""
 
 
-def _product(call: Call) -> Any:
+def _product(call: Call) -> object:
     sizes = call.get(0)
     if isinstance(sizes, (list, tuple)) and len(call.args) == 1 and not call.kwargs:
         if not shapes.is_loose(sizes) and not ctx.is_incomplete(sizes):
@@ -120,10 +123,10 @@ def _product(call: Call) -> Any:
     return array_calls.compute(call, np.prod)
 
 
-def _within_limits(function: Any) -> Handler:
+def _within_limits(function: Callable[..., object]) -> Handler:
     """A number among the arguments may be a size, and NumPy would really allocate it."""
 
-    def call_it(call: Call) -> Any:
+    def call_it(call: Call) -> object:
         numbers = [abs(each) for each in call.args if isinstance(each, (int, float))]
         rank = 2 if call.name in ("eye", "identity") else 1
         if max(numbers, default=0) ** rank > array_calls.COMPUTED_ELEMENTS:
@@ -133,8 +136,8 @@ def _within_limits(function: Any) -> Handler:
     return call_it
 
 
-def _elementwise(function: Any) -> Handler:
-    def call_it(call: Call) -> Any:
+def _elementwise(function: Callable[..., object]) -> Handler:
+    def call_it(call: Call) -> object:
         if (
             call.args
             and isinstance(call.args[0], OverlayObject)
@@ -143,15 +146,15 @@ def _elementwise(function: Any) -> Handler:
             call.args[0] = call.args[0].__array__()
             if len(call.args) == 1 and not call.kwargs and "array" in call.name:
                 return call.args[0]
-        if call.args and all(map(is_unknown, call.args)) and call.args[0].kind in ("int", "number"):
-            if call.name in ("ceil", "floor", "sqrt"):
-                return Unknown("number", call.args[0])
+        if call.name in ("ceil", "floor", "sqrt") and len(call.args) == 1:
+            if is_unknown(number := call.args[0]) and number.kind in ("int", "number"):
+                return Unknown("number", number)
         return array_calls.compute(call, function, takes_numbers=True)
 
     return call_it
 
 
-def _where(call: Call) -> Any:
+def _where(call: Call) -> object:
     if len(call.args) != 3:  # the positions, whose count depends on the data
         return Unknown()
     return array_calls.compute(call, np.where, takes_numbers=True)

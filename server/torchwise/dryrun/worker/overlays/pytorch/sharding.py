@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from torch import nn
+from typing_extensions import TypeGuard
 
 from ...core.call import Call
 from ...core.context import ctx
@@ -24,7 +23,7 @@ def _wrap(call: Call) -> object:
 
 
 @overlay(*spelled("torch.distributed.fsdp torch.distributed._composable.fsdp", "fully_shard"))
-def _shard_weights(call: Call) -> Any:
+def _shard_weights(call: Call) -> object:
     given = call.get(0, "module")
     unknown_values.escape(given)
     for weight in given.parameters() if _is_module(given) else ():
@@ -34,12 +33,12 @@ def _shard_weights(call: Call) -> Any:
 
 
 @overlay(*spelled(TENSOR, "distribute_module parallel.parallelize_module"))
-def _shard_layers(call: Call) -> Any:
+def _shard_layers(call: Call) -> object:
     given = _shard_weights(call)
     for each in given.modules() if _is_module(given) else ():
         modules.info(each).lost = ctx.unknown_because("not-followed", name=call.callee)
     return given
 
 
-def _is_module(value: Any) -> bool:
+def _is_module(value: object) -> TypeGuard[nn.Module]:
     return isinstance(value, nn.Module) and modules.is_initialised(value)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.values import Unknown
 from ...tensors import nested
 
 
-def on_device(batch: Any, device: str | None) -> Any:
+def on_device(batch: object, device: str | None) -> object:
     """They also look into dataclasses, and call `to` on whatever has it."""
     plain = (int, float, str, type(None))
     return nested.on_device(batch, device, lambda e: e if isinstance(e, plain) else Unknown())
