@@ -14,15 +14,21 @@ class Call:
     """For a method, the receiver is the first argument."""
 
     def __init__(
-        self, function: Any, args: list[Any], kwargs: dict[str, Any], name: str = ""
+        self,
+        function: Any,
+        args: list[Any],
+        kwargs: dict[str, Any],
+        name: str = "",
+        site: Site | None = None,
     ) -> None:
         self.function = function
         self.args = args
         self.kwargs = kwargs
         self.name = name
-        self.site = Site(ctx.frame.source, ctx.frame.node)
-        self.receiver = ctx.frame.receiver  # `self` where the call is written
-        self.statement = ctx.frame.statement
+        frame = ctx.frame
+        self.site = site or Site(frame.source, frame.node)
+        self.receiver = frame.receiver  # `self` where the call is written
+        self.statement = frame.statement
         self.enclosing = ctx.enclosing  # the outermost model call
         self.sites: dict[int | str, Site] = {}  # the expression of each argument
         self.more_args = False  # `*args` hid some; `open_args` has those that are known
@@ -75,15 +81,17 @@ class Call:
 
     def redirected(self, function: object, receiver: object = MISSING, name: str = "") -> Call:
         """The same arguments and places for another function, after `receiver` if given."""
-        call = Call(function, list(self.args), dict(self.kwargs), name)
-        call.site, call.sites, call.open_args = self.site, dict(self.sites), self.open_args
+        call = Call(function, list(self.args), dict(self.kwargs), name, self.site)
+        call.open_args = self.open_args
         call.more_args, call.more_kwargs = self.more_args, self.more_kwargs
         call.suffix = self.suffix
-        if receiver is not MISSING:
+        if receiver is MISSING:
+            call.sites = dict(self.sites)
+        else:
             call.args.insert(0, receiver)
             call.sites = {k + 1 if isinstance(k, int) else k: v for k, v in self.sites.items()}
-            written = self.site.receiver
-            if written and self.site.callee.node.attr == name:
+            written = self.site.receiver if name else None
+            if written and self.site.node.func.attr == name:
                 call.sites[0] = written
         return call
 

@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from .request import Request
 from .sites import Json, Site, Source
@@ -42,7 +42,19 @@ def say(key: str, /, **values: object) -> Json:
     return {"key": key, "values": values}
 
 
+class StateOf(Protocol):
+    def __call__(self, kind: type[T], /) -> T:
+        """This pass's instance of an overlay's or a check's own state."""
+
+
+class _States(dict[type, Any]):
+    def __missing__(self, kind: type[T]) -> T:
+        state = self[kind] = kind()
+        return state
+
+
 class PassContext:
+    state: StateOf
     ask: Callable[[str, str], Json]  # has the server read a data file
     frame: Frame
     call: Call  # the innermost call of something that is not interpreted
@@ -79,14 +91,8 @@ class PassContext:
         ] = []  # holder, key and old value, inside loops
         self._incomplete: dict[int, object] = {}
         self._escaped: dict[int, object] = {}
-        self._states: dict[type, Any] = {}
+        self.state = _States().__getitem__  # much faster than a method, on the hottest path
         self._next_look = 0
-
-    def state(self, kind: type[T]) -> T:
-        """This pass's instance of an overlay's or a check's own state."""
-        if kind not in self._states:
-            self._states[kind] = kind()
-        return self._states[kind]
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps

@@ -18,7 +18,7 @@ H = TypeVar("H", bound=Handler)
 by_name: dict[str, object] = {}
 by_identity: dict[int, object] = {}  # so that every alias of a torch name finds its overlay
 constructors: dict[object, Handler] = {}
-methods: defaultdict[str, list[tuple[type, Handler]]] = defaultdict(list)
+methods: defaultdict[str, dict[type, Handler]] = defaultdict(dict)  # by name, then by owner
 packages: set[str] = set()  # every dotted prefix of a name that has an overlay
 # What the overlays say about libraries that are not really called, by dotted prefix.
 followed: set[str] = set()  # plain Python over torch, which is interpreted like the workspace
@@ -128,18 +128,18 @@ def method(owner: type, names: str) -> Callable[[H], H]:
 
     def register(handler: H) -> H:
         for name in names.split():
-            methods[name].append((owner, handler))
+            methods[name][owner] = handler
         return handler
 
     return register
 
 
 def method_handler(kind: type, name: str) -> Handler | None:
-    best: tuple[type, Handler] | None = None
-    for owner, handler in methods.get(name, ()):
-        if issubclass(kind, owner) and (best is None or issubclass(owner, best[0])):
-            best = owner, handler
-    return best[1] if best else None
+    if owners := methods.get(name):
+        for base in kind.__mro__:
+            if base in owners:
+                return owners[base]
+    return None
 
 
 def index_real_objects() -> None:

@@ -82,9 +82,10 @@ class Site:
     @property
     def receiver(self) -> Site | None:
         """`x` for `x.view(-1)`."""
-        callee = self.callee.node
-        is_method = isinstance(self.node, ast.Call) and isinstance(callee, ast.Attribute)
-        return self.at(callee.value) if is_method else None
+        node = self.node
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            return Site(self.source, node.func.value)
+        return None
 
     @property
     def span(self) -> Json:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from typing_extensions import Unpack
@@ -103,7 +103,7 @@ class TensorInfo:
         return self
 
     def changed(self, **known: Unpack[Known]) -> TensorInfo:
-        return replace(self, **known)
+        return TensorInfo(**{**vars(self), **known})  # `dataclasses.replace` takes far longer
 
     @property
     def is_certain(self) -> bool:

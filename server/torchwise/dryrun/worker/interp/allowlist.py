@@ -91,11 +91,14 @@ def allows(value: object) -> bool:
 
 def admits(kind: type) -> bool:
     """Whether the program may use the attributes of this class and of its objects."""
-    if issubclass(kind, OBJECTS) or classes.is_interpreted(kind):
+    if classes.is_interpreted(kind) or issubclass(kind, OBJECTS):
         return True
     module = str(kind.__module__)
     if module in OBJECT_MODULES or module.lstrip("_") in STANDARD:
         return not issubclass(kind, (types.ModuleType, *NEVER_HELD))
+    own = packages.by_name.get(module.partition(".")[0])
+    if own and own.admits(kind):
+        return True
     return any(each.admits(kind) for each in packages.by_name.values())
 
 

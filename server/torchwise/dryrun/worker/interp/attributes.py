@@ -15,7 +15,7 @@ from ..core.registry import Overlay, OverlayObject, Proxy
 from ..core.values import MISSING, Raised, TracedInt, Undecided, Unknown, is_unknown, resolve
 from . import allowlist, calls, classes, functions, imports, unknown_values
 from .events import attribute_missing, library_attribute
-from .handlers import handler_for, handler_of
+from .handlers import PLAIN, handler_for, handler_of
 from .lazy import Lazy
 
 BOUND = (types.MethodType, types.BuiltinMethodType, types.MethodWrapperType)
@@ -63,8 +63,18 @@ def get(holder: object, name: str) -> object:
 
 def find(holder: object, name: str) -> object:
     """The attribute, or `MISSING` where it is certain that there is none."""
-    if is_unknown(holder):
+    if type(holder) is Unknown:
         return unknown_values.attribute(holder, name)
+    handler = handler_of(holder)
+    if handler is PLAIN:
+        return _find_plain(holder, name)
+    value = handler.attribute(holder, name)
+    if value is MISSING and handler.has_real_attributes:
+        return _find_real(holder, name)
+    return value
+
+
+def _find_plain(holder: object, name: str) -> object:
     if isinstance(holder, imports.Module):
         return holder.find(name)
     if isinstance(holder, Proxy):
@@ -79,10 +89,6 @@ def find(holder: object, name: str) -> object:
         return Overlay(name, lambda call: calls.invoke(calls.builtin("next"), holder))
     if isinstance(holder, (calls.Method, Overlay, Lazy)):
         return holder.name if name == "__name__" and hasattr(holder, "name") else Unknown()
-    handler = handler_of(holder)
-    value = handler.attribute(holder, name)
-    if value is not MISSING or not handler.has_real_attributes:
-        return value
     return _find_real(int(holder) if type(holder) is TracedInt else holder, name)
 
 

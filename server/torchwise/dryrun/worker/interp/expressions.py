@@ -107,7 +107,7 @@ def _slice(frame: Frame, node: ast.Slice) -> slice:
 
 
 def _call(frame: Frame, node: ast.Call) -> object:
-    call = Call(evaluate(frame, node.func), [], {})
+    call = Call(evaluate(frame, node.func), [], {}, site=frame.site(node))
     for each in node.args:
         if isinstance(each, ast.Starred):
             spread = iteration.collect(evaluate(frame, each.value))
@@ -133,7 +133,6 @@ def _call(frame: Frame, node: ast.Call) -> object:
             call.more_kwargs |= ctx.is_incomplete(entries)
             call.kwargs.update({key: item for key, item in entries.items() if isinstance(key, str)})
     frame.node = node
-    call.site = frame.site(node)
     return calls.perform(call)
 
 

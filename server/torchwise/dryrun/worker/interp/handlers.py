@@ -107,7 +107,8 @@ class DataHandler(Handler[T]):
         raise NotImplementedError
 
 
-_handlers: dict[type, Handler[Any]] = {object: Handler()}
+PLAIN: Handler[object] = Handler()
+_handlers: dict[type, Handler[Any]] = {object: PLAIN}
 _data_classes: tuple[type, ...] = ()
 
 

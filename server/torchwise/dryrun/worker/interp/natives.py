@@ -35,7 +35,7 @@ def _listed(value: object) -> object:
 
 
 def list_iterators(call: Call, skip: int = 0) -> None:
-    call.args[skip:] = [_listed(each) for each in call.args[skip:]]
+    call.args[skip:] = map(_listed, call.args[skip:])
     call.kwargs = {name: _listed(each) for name, each in call.kwargs.items()}
 
 
