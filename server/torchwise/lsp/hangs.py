@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from lsprotocol import types
 
-from torchwise import locks, runtime
+from torchwise import catalog, locks, runtime
 from torchwise.lsp.answers import Answer
 from torchwise.lsp.claims import Claim, Site
 from torchwise.lsp.editor import plain
@@ -69,8 +69,8 @@ async def remove_lock(session: Session, path: str) -> bool:
         answer = _after_removal(session, path)
         await editor.in_thread(locks.remove, path)
     except locks.LockError as error:
-        known = error.reason in ("held", "unknown", "not-a-lock")
-        reason = Phrase(f"editor.lock-{error.reason}") if known else error.reason
+        cause, known = error.__context__, Phrase(f"editor.lock-{error.reason}")
+        reason = catalog.system_error(cause) if isinstance(cause, OSError) else known
         editor.show(said(Phrase("editor.lock-stays", {"path": path, "reason": reason})))
         return False
     session.capture.dismiss(lambda claim: _waits_for(claim, path))
