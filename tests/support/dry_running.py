@@ -34,9 +34,9 @@ for line in sys.stdin:
 class RealTorch:
     """One warm torch that really runs each program, in a fork."""
 
-    def __init__(self, python):
+    def __init__(self, python, imports=""):
         self.process = subprocess.Popen(
-            [python, "-B", "-c", HOST, str(Path(__file__).parent)],
+            [python, "-B", "-c", imports + HOST, str(Path(__file__).parent)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

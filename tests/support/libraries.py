@@ -26,3 +26,15 @@ def make_environment(folder):
     lines = [*site.getsitepackages(), "; ".join(WITHOUT_OPERATORS.splitlines())]
     (packages / "outer.pth").write_text("\n".join(lines) + "\n", "utf-8")
     return str(Path(places["scripts"]) / Path(sys.executable).name)
+
+
+def make_bare_environment(folder):
+    """Returns an interpreter that sees all that this one sees, but for the `libraries` extra."""
+    venv.create(folder, symlinks=sys.platform != "win32")
+    places = sysconfig.get_paths("venv", {"base": str(folder), "platbase": str(folder)})
+    hide = (
+        "import sys; sys.modules.update(dict.fromkeys('pandas peft sklearn transformers'.split()))"
+    )
+    lines = [*site.getsitepackages(), hide]
+    (Path(places["purelib"]) / "outer.pth").write_text("\n".join(lines) + "\n", "utf-8")
+    return str(Path(places["scripts"]) / Path(sys.executable).name)

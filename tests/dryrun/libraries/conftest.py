@@ -1,13 +1,23 @@
-"""`installed` is a project whose interpreter has the real libraries; `project`'s has none."""
+"""`installed` is a project whose interpreter also has torchvision, timm and einops.
 
+`project` has the libraries of the `libraries` extra, and `bare` has only torch and NumPy.
+"""
+
+import functools
 import json
 
 import pytest
 
 from support.dry_running import Project, RealTorch
-from support.libraries import make_environment
+from support.libraries import make_bare_environment, make_environment
 from torchwise.dryrun import DryRunner
 
+PRELOADED = """
+import os
+os.environ.update(HF_HUB_OFFLINE="1", TOKENIZERS_PARALLELISM="false")
+import pandas, peft, sklearn.compose, sklearn.datasets, sklearn.model_selection
+from transformers import AutoModel, AutoTokenizer, BertModel
+"""
 RECORD = """
 import json, pathlib
 found = {
@@ -28,24 +38,53 @@ def with_libraries(tmp_path_factory):
     real.close()
 
 
+@pytest.fixture(scope="session")
+def real_libraries(runner):
+    real = RealTorch(runner.python, PRELOADED)
+    yield real
+    real.close()
+
+
+@pytest.fixture
+def library_project(tmp_path, runner, real_libraries):
+    """Its real runs do not import the libraries anew."""
+    return Project(tmp_path, runner, real_libraries)
+
+
+@pytest.fixture(scope="session")
+def bare_runner(tmp_path_factory):
+    with DryRunner(make_bare_environment(tmp_path_factory.mktemp("bare"))) as runner:
+        yield runner
+
+
+@pytest.fixture
+def bare(tmp_path, bare_runner):
+    return Project(tmp_path, bare_runner, None)
+
+
 @pytest.fixture
 def installed(tmp_path, with_libraries):
     return Project(tmp_path, *with_libraries)
 
 
+def _compare(project, source, files=None):
+    report = project.report(source, files, notes=True, seconds=60)
+    assert not report.findings
+    notes = [note for note in report.tensors if note.assigned]
+    seen = {note.name: [note.dtype, note.shapes[0]] for note in notes}
+    project.main.write_text(project.main.read_text("utf-8") + RECORD, "utf-8")
+    assert not (error := project.real.error(project.main)), error
+    real = json.loads((project.folder / "real.json").read_text("utf-8"))
+    assert real
+    assert {name: seen.get(name) for name in real} == real
+
+
 @pytest.fixture
 def agrees(installed):
     """Asserts that each global tensor has the dtype and the shape that a real run gives it."""
+    return functools.partial(_compare, installed)
 
-    def compare(source):
-        report = installed.report(source, notes=True, seconds=60)
-        assert not report.findings
-        notes = [note for note in report.tensors if note.assigned]
-        seen = {note.name: [note.dtype, note.shapes[0]] for note in notes}
-        installed.main.write_text(installed.main.read_text("utf-8") + RECORD, "utf-8")
-        assert not (error := installed.real.error(installed.main)), error
-        real = json.loads((installed.folder / "real.json").read_text("utf-8"))
-        assert real
-        assert {name: seen.get(name) for name in real} == real
 
-    return compare
+@pytest.fixture
+def library_agrees(library_project):
+    return functools.partial(_compare, library_project)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import importlib
 import importlib.util
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -136,6 +137,13 @@ class Library(Members):
         self._is_broken = False
         libraries[name] = self
         registry.packages.add(name)
+
+    def _add(self, names: str, rule: Rule) -> None:
+        super()._add(names, rule)
+        for name in names.split():
+            # Its modules, for `from sklearn import preprocessing`; classes are capitalised.
+            parts = list(itertools.takewhile(str.islower, name.split(".")[:-1]))
+            registry.packages.update(itertools.accumulate([self.name, *parts], "{}.{}".format))
 
     def objects(self, classes: str) -> Members:
         """The rules for instances of these classes, and of their subclasses."""

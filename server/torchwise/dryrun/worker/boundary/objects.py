@@ -50,7 +50,7 @@ class LibraryObject(Proxy):
         """It was written to, and no more than this is true of it now."""
         ctx.note_write(self, MISSING, None)
         self._certainty, self.reason = min(self._certainty, certainty), self.reason or reason
-        if self.owner:
+        if self.owner is not None:
             is_view = isinstance(self.real, Sized)  # otherwise an accessor, such as `loc`
             self.owner.note_change(max(certainty, Certainty.SHAPE) if is_view else certainty)
 

@@ -63,6 +63,7 @@ def select(call: Call, *, by_position: bool, by_column: bool = False) -> object:
     at_most, keeps = Certainty.VALUES, Certainty.SHAPE
     is_mask = _dtype_kind(rows) == "b"
     is_index = is_int(rows) or (isinstance(rows, Unknown) and rows.kind == "int")
+    is_all = isinstance(rows, slice) and rows.start is rows.stop is None
     if _certainty(call, rows) is not Certainty.VALUES:
         if is_mask or isinstance(rows, slice):
             rows, at_most = slice(None), Certainty.COLUMNS
@@ -70,7 +71,7 @@ def select(call: Call, *, by_position: bool, by_column: bool = False) -> object:
             rows, at_most = 0, Certainty.SHAPE
         elif not (by_position and _dtype_kind(rows) in ("i", "u")):
             raise Unfollowed
-    elif not (by_position or by_column or is_index or is_mask or rows == slice(None)):
+    elif not (by_position or by_column or is_index or is_mask or is_all):
         keeps = Certainty.COLUMNS  # by labels, which other rows may have
     call.args = [(rows, *columns) if isinstance(key, tuple) else rows]
     return library_calls.call_really(

@@ -117,7 +117,9 @@ def _called(module: nn.Module, call: Call) -> None:
 def _left_to_others(call: Call) -> None:
     coverage = ctx.state(Coverage)
     if coverage.running and tensors_in(call.given):
-        coverage.lose(Lost(ctx.here(), say("lost.not-followed", name=call.callee)))
+        unexplained = Lost(ctx.here(), say("lost.not-followed", name=call.callee))
+        has_reason = isinstance(call.function, Unknown) and call.function.why
+        coverage.lose(_of_unknown(call.function) if has_reason else unexplained)
 
 
 @code_skipped.listen

@@ -91,7 +91,7 @@ def _folds(call: Call) -> object:
 
     is_even = type(folds).__name__ != "GroupKFold"  # the sizes of its folds depend on the values
     found = call_really(call, split, keeps=SHAPE if is_even else None, is_drawn=is_drawn)
-    return iter(api.iteration.collect(found))
+    return api.Lazy(None, api.iteration.iterate(found))
 
 
 def _split_by_sizes(call: Call) -> object:

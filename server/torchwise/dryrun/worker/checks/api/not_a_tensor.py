@@ -45,7 +45,8 @@ def _type_name(value: object) -> str | None:
 
 def check(call: Call, given: object, layer: nn.Module | None = None) -> bool:
     """Whether the argument `given` was reported."""
-    kind = _type_name(given)
+    # Unpacking a dict of outputs, as Transformers gives, yields its keys.
+    kind = "str" if layer is not None and isinstance(given, str) else _type_name(given)
     if kind is None:
         non_tensor_given.emit(given, call)
         return False
