@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import string
-from typing import Any
 
 import torch
 from torch import nn
@@ -40,12 +39,12 @@ Groups = list[list[str]]  # the axes of each dimension
 
 
 class Misfit(Exception):
-    def __init__(self, key: str, dim: int | None = None, **values: Any) -> None:
+    def __init__(self, key: str, dim: int | None = None, **values: object) -> None:
         self.reason = say("einops." + key, **values)
         self.dim = dim  # of the input, if one is to blame
 
 
-def _side(text: str, lengths: dict[str, Any]) -> Groups:
+def _side(text: str, lengths: dict[str, object]) -> Groups:
     """A number is an axis of its own, whose length goes into `lengths`."""
     groups: Groups = []
     depth = 0
@@ -75,7 +74,7 @@ def _names(groups: Groups) -> list[str]:
 class Pattern:
     """Raises `Misfit` for a pattern that no tensor could fit."""
 
-    def __init__(self, text: str, operation: str, lengths: dict[str, Any]) -> None:
+    def __init__(self, text: str, operation: str, lengths: dict[str, object]) -> None:
         if text.count("->") != 1:
             raise Misfit("malformed")
         self.lengths = dict(lengths)
@@ -109,7 +108,7 @@ class Pattern:
             if name not in left and name not in self.lengths:
                 raise Misfit("no-length", axis=name)
 
-    def result(self, sizes: list[Any]) -> list[Any]:
+    def result(self, sizes: list[object]) -> list[object]:
         """The output's sizes for the input's. Each is an int or unknown."""
         spare = len(sizes) - self.rank
         if spare < 0 or (spare and not self.has_rest):
@@ -129,11 +128,11 @@ class Pattern:
         return found
 
 
-def _product(sizes: list[Any]) -> Any:
+def _product(sizes: list[object]) -> object:
     return sizes[0] if len(sizes) == 1 else shapes.product(sizes)
 
 
-def _solve(group: list[str], size: Any, dim: int, lengths: dict[str, Any]) -> None:
+def _solve(group: list[str], size: object, dim: int, lengths: dict[str, object]) -> None:
     missing = [name for name in group if name not in lengths]
     given = shapes.product([lengths[name] for name in group if name in lengths])
     is_known = is_int(size) and is_int(given) and given > 0
@@ -153,17 +152,17 @@ def _solve(group: list[str], size: Any, dim: int, lengths: dict[str, Any]) -> No
 NOT_LENGTHS = ("tensor", "pattern", "reduction")
 
 
-def _input_sizes(given: Any, pattern: Pattern) -> list[Any] | None:
+def _input_sizes(given: object, pattern: Pattern) -> list[object] | None:
     if isinstance(given, arrays.Array):
         return list(given.shape)
     facts = facts_of(given) if isinstance(given, torch.Tensor) else None
     if facts and not facts.rank_guessed:
-        return [facts.size(dim) for dim in range(-given.dim(), 0)]
+        return [facts.size(dim) for dim in range(-len(facts.shape), 0)]
     # An unknown may be an array or a list, except inside a model.
     is_tensor = facts or (is_unknown(given) and (given.kind == "tensor" or ctx.enclosing))
     if pattern.has_rest or not is_tensor:
         return None
-    sizes: list[Any] = [Unknown("int") for _ in range(pattern.rank)]
+    sizes: list[object] = [Unknown("int") for _ in range(pattern.rank)]
     if sizes:
         sizes[0] = Unknown("int", dim=BATCH)
         if facts and facts.has_open_rank and facts.shape:
@@ -171,13 +170,14 @@ def _input_sizes(given: Any, pattern: Pattern) -> list[Any] | None:
     return sizes
 
 
-def _result(given: Any, sizes: list[Any], operation: str, call: Call) -> Any:
+def _result(given: object, sizes: list[object], operation: str, call: Call) -> object:
     if isinstance(given, arrays.Array):
-        is_known = all(is_int(each) and each >= 0 for each in sizes) and operation != "reduce"
+        known = [each for each in sizes if is_int(each) and each >= 0]
+        is_known = len(known) == len(sizes) and operation != "reduce"
         dtype, parents = given.facts.dtype, [given.facts]
-        return arrays.blank(sizes, dtype, operation, parents) if is_known else Unknown()
-    if is_unknown(given):
-        return unknowns.as_tensor(given, sizes)
+        return arrays.blank(known, dtype, operation, parents) if is_known else Unknown()
+    if not isinstance(given, torch.Tensor):
+        return unknowns.as_tensor(given, sizes) if is_unknown(given) else Unknown()
     result = shapes.stand_in(sizes, given.dtype, [given], name=operation, call=call)
     facts, parent = facts_of(result), facts_of(given)
     facts.autocast = parent.autocast
@@ -188,7 +188,7 @@ def _result(given: Any, sizes: list[Any], operation: str, call: Call) -> Any:
     return result
 
 
-def _apply(operation: str, given: Any, text: Any, call: Call) -> Any:
+def _apply(operation: str, given: object, text: object, call: Call) -> object:
     """`call` is the one that gives the pattern and the lengths."""
     lengths = {k: resolve(v) for k, v in call.kwargs.items() if k not in NOT_LENGTHS}
     lengths = {
@@ -211,7 +211,7 @@ def _apply(operation: str, given: Any, text: Any, call: Call) -> Any:
     return Unknown("tensor" if isinstance(given, torch.Tensor) else None, given)
 
 
-def _report(misfit: Misfit, given: Any, pattern: Site | None) -> None:
+def _report(misfit: Misfit, given: object, pattern: Site | None) -> None:
     causes, label = [], None
     if isinstance(given, torch.Tensor):
         label = origins.operand_label(ctx.call, given)
@@ -223,17 +223,17 @@ def _report(misfit: Misfit, given: Any, pattern: Site | None) -> None:
 
 
 @overlay(*spelled("einops einops.einops", "rearrange reduce repeat"))
-def _function(call: Call) -> Any:
+def _function(call: Call) -> object:
     return _apply(call.name, call.get(0, "tensor"), call.get(1, "pattern"), call)
 
 
 @provides("einops.layers.torch.Rearrange")
 class Rearrange(OverlayObject, nn.Module):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         nn.Module.__init__(self)
         self._call = ctx.call
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: object) -> object:
         operation = "reduce" if isinstance(self, Reduce) else "rearrange"
         reduction = self._call.get(1, "reduction")
         if isinstance(reduction, str) and reduction == "repeat":
@@ -247,7 +247,7 @@ class Reduce(Rearrange):
 
 
 @overlay("einops.einsum")
-def _einsum(call: Call) -> Any:
+def _einsum(call: Call) -> object:
     *operands, text = call.args or [None]
     names = list(dict.fromkeys(re.findall(r"\w+", text))) if isinstance(text, str) else []
     is_torch = any(isinstance(each, torch.Tensor) for each in operands)

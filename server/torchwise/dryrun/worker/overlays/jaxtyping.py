@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -12,11 +12,13 @@ from ..api import (
     ANY_SIZE,
     BATCH,
     Json,
+    Unknown,
     arguments_bound,
     ctx,
     describe,
     facts_of,
     findings,
+    frames,
     function_returned,
     is_int,
     is_unknown,
@@ -76,7 +78,9 @@ def _annotations(function: ast.AST) -> dict[str, Annotation]:
     return {name: each for name, each in found.items() if each}
 
 
-def _contradiction(tensor: Any, annotation: Annotation, sizes: dict[str, int]) -> Json | None:
+def _contradiction(
+    tensor: torch.Tensor, annotation: Annotation, sizes: dict[str, int]
+) -> Json | None:
     """`sizes` gains the names that this tensor settles."""
     facts, axes, star = facts_of(tensor), annotation.axes, annotation.variadic
     values = {"shape": describe.shape(tensor)}
@@ -97,8 +101,12 @@ def _contradiction(tensor: Any, annotation: Annotation, sizes: dict[str, int]) -
     return None
 
 
-def _check(frame: Any, name: str, value: Any, sizes: dict[str, int]) -> None:
-    annotation = _annotations(frame.function.site.node)[name]
+def _of(frame: frames.Frame) -> dict[str, Annotation]:
+    return _annotations(frame.function.site.node) if frame.function else {}
+
+
+def _check(frame: frames.Frame, name: str, value: object, sizes: dict[str, int]) -> None:
+    annotation = _of(frame)[name]
     message = _contradiction(value, annotation, sizes) if isinstance(value, torch.Tensor) else None
     if message:
         written = frame.site(annotation.node)
@@ -113,8 +121,8 @@ def _check(frame: Any, name: str, value: Any, sizes: dict[str, int]) -> None:
         )
 
 
-def _stand_in(unknown: Any, annotation: Annotation, sizes: dict[str, int]) -> Any:
-    dims: list[Any] = [
+def _stand_in(unknown: Unknown, annotation: Annotation, sizes: dict[str, int]) -> object:
+    dims: list[object] = [
         int(axis) if axis.isdecimal() else sizes.get(axis, ANY_SIZE if index else BATCH)
         for index, axis in enumerate(annotation.axes)
     ]
@@ -126,12 +134,12 @@ def _stand_in(unknown: Any, annotation: Annotation, sizes: dict[str, int]) -> An
 
 class Calls:
     def __init__(self) -> None:
-        self.sizes: dict[Any, dict[str, int]] = {}  # of the named axes, by frame
+        self.sizes: dict[frames.Frame, dict[str, int]] = {}  # of the named axes, by frame
 
 
 @arguments_bound.listen
-def _check_arguments(frame: Any) -> None:
-    annotations, names = _annotations(frame.function.site.node), frame.scope.names
+def _check_arguments(frame: frames.Frame) -> None:
+    annotations, names = _of(frame), frame.scope.names
     if not annotations or frame.source.installed:
         return
     sizes = ctx.state(Calls).sizes[frame] = {}
@@ -139,13 +147,13 @@ def _check_arguments(frame: Any) -> None:
     for name, value in given.items():
         _check(frame, name, value, sizes)
     for name, value in given.items():
-        is_optional = name in frame.function.defaults
+        is_optional = frame.function is not None and name in frame.function.defaults
         if is_unknown(value) and not is_optional and annotations[name].variadic in (None, 0):
             names[name] = _stand_in(value, annotations[name], sizes)
 
 
 @function_returned.listen
-def _check_result(frame: Any, result: Any) -> None:
+def _check_result(frame: frames.Frame, result: object) -> None:
     sizes = ctx.state(Calls).sizes.pop(frame, None)
-    if sizes is not None and "return" in _annotations(frame.function.site.node):
+    if sizes is not None and "return" in _of(frame):
         _check(frame, "return", resolve(result), sizes)

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import types
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -50,7 +50,7 @@ CORE = f"{PACKAGES} lightning.pytorch.core pytorch_lightning.core"
 answers(None, *spelled(PACKAGES, "seed_everything"))
 
 
-def _arguments_of(frame: frames.Frame, function: frames.Definition) -> dict[str, Any]:
+def _arguments_of(frame: frames.Frame, function: frames.Definition) -> dict[str, object]:
     names, rest = frame.scope.names, function.site.node.args.kwarg
     given = {name: names[name] for name in function.keywords[1:] if name in names}
     return {**given, **iteration.entries(names.get(rest.arg, {}))} if rest else given
@@ -58,22 +58,24 @@ def _arguments_of(frame: frames.Frame, function: frames.Definition) -> dict[str,
 
 class _WithHyperparameters(OverlayObject):
     @property
-    def hparams(self) -> Any:
+    def hparams(self) -> AttributeDict:
         return vars(self).setdefault("_hparams", ctx.mark_incomplete(AttributeDict()))
 
-    def save_hyperparameters(self, *chosen: Any, ignore: Any = None, **options: Any) -> None:
+    def save_hyperparameters(
+        self, *chosen: object, ignore: object = None, **options: object
+    ) -> None:
         ignored = iteration.collect(spread([ignore]))
         if ctx.is_incomplete(ignored) or first_unknown(ignored) is not None:
             return
         found = self._chosen(chosen)
         self.hparams.update({name: each for name, each in found.items() if name not in ignored})
 
-    def _chosen(self, chosen: tuple[Any, ...]) -> dict[str, Any]:
+    def _chosen(self, chosen: tuple[object, ...]) -> dict[str, object]:
         if chosen and isinstance(chosen[0], (dict, types.SimpleNamespace)):
             return chosen[0] if isinstance(chosen[0], dict) else vars(chosen[0])
         if not all(isinstance(each, str) for each in chosen):
             return {}
-        given: dict[str, Any] = {}
+        given: dict[str, object] = {}
         for frame in ctx.frames():  # a subclass's argument wins over its parent's
             if frame.receiver is self and frame.function and frame.function.__name__ == "__init__":
                 given.update(_arguments_of(frame, frame.function))
@@ -82,40 +84,40 @@ class _WithHyperparameters(OverlayObject):
 
 @provides(*spelled(CORE, "LightningDataModule"))
 class DataModule(_WithHyperparameters):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         pass
 
 
 @provides(*spelled(CORE, "LightningModule"))
 class LightningModule(_WithHyperparameters, nn.Module):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         nn.Module.__init__(self)
 
     @property
-    def device(self) -> Any:
+    def device(self) -> object:
         weight = next(self.parameters(), None)
         label = None if weight is None or nn.parameter.is_lazy(weight) else facts_of(weight).device
         return devices.as_value(label)
 
-    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+    def _nothing(self, *args: object, **kwargs: object) -> None:
         return None
 
     log = log_dict = print = _nothing
 
-    def manual_backward(self, loss: Any, *args: Any, **kwargs: Any) -> None:
+    def manual_backward(self, loss: object, *args: object, **kwargs: object) -> None:
         attributes.call_method(loss, "backward", *args, **kwargs)
 
-    def toggle_optimizer(self, *args: Any, **kwargs: Any) -> Any:
+    def toggle_optimizer(self, *args: object, **kwargs: object) -> object:
         doubt_gradients(self)
         return contextlib.nullcontext()
 
     toggled_optimizer = toggle_optimizer
 
-    def freeze(self) -> Any:
+    def freeze(self) -> object:
         attributes.call_method(self, "requires_grad_", False)
         return attributes.call_method(self, "eval")
 
-    def unfreeze(self) -> Any:
+    def unfreeze(self) -> object:
         attributes.call_method(self, "requires_grad_", True)
         return attributes.call_method(self, "train")
 
@@ -146,14 +148,14 @@ VALIDATION = Stage("validation", "val", "validation_step")
 TEST = Stage("test", "test", "test_step")
 
 
-def _own_function(owner: Any, name: str) -> functions.Function | None:
+def _own_function(owner: object, name: str) -> functions.Function | None:
     function = getattr(type(owner), name, None)
     while isinstance(function, calls.Wrapper):
         function = function.inner
     return function if isinstance(function, functions.Function) else None
 
 
-def _hook(owner: Any, name: str, *args: Any, default: Any = None) -> Any:
+def _hook(owner: object, name: str, *args: object, default: object = None) -> object:
     """Calls the program's own method with as many of `args` as it takes."""
     if not attributes.overrides(owner, name):
         return default
@@ -166,22 +168,22 @@ def _hook(owner: Any, name: str, *args: Any, default: Any = None) -> Any:
 
 @provides(*spelled(PACKAGES, "Trainer"))
 class Trainer(OverlayObject):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         self._call = ctx.call
 
-    def fit(self, *args: Any, **kwargs: Any) -> Any:
+    def fit(self, *args: object, **kwargs: object) -> object:
         call = ctx.call
         training = call.get(1, "train_dataloaders", call.get(None, "train_dataloader"))
         stages = {TRAINING: training, VALIDATION: call.get(2, "val_dataloaders")}
         return self._start("fit", stages)
 
-    def validate(self, *args: Any, **kwargs: Any) -> Any:
+    def validate(self, *args: object, **kwargs: object) -> object:
         return self._start("validate", {VALIDATION: ctx.call.get(1, "dataloaders")})
 
-    def test(self, *args: Any, **kwargs: Any) -> Any:
+    def test(self, *args: object, **kwargs: object) -> object:
         return self._start("test", {TEST: ctx.call.get(1, "dataloaders")})
 
-    def _start(self, purpose: str, stages: dict[Stage, Any]) -> Any:
+    def _start(self, purpose: str, stages: dict[Stage, object]) -> object:
         call = ctx.call
         model, data = call.get(0, "model"), call.get(None, "datamodule")
         if not isinstance(model, LightningModule) or not modules.is_initialised(model):
@@ -195,7 +197,7 @@ class Trainer(OverlayObject):
 class _Session:
     """One call of `fit`, `validate` or `test`."""
 
-    def __init__(self, trainer: Trainer, model: LightningModule, data: Any) -> None:
+    def __init__(self, trainer: Trainer, model: LightningModule, data: object) -> None:
         self.trainer, self.model, self.data, self.call = trainer, model, data, ctx.call
         self.options = options = trainer._call
         self.callbacks = iteration.collect(spread([options.get(None, "callbacks")]))
@@ -208,12 +210,12 @@ class _Session:
     def _is_set(self, *options: str) -> bool:
         return any(self.options.get(None, name) is not None for name in options)
 
-    def notify(self, name: str, *args: Any) -> None:
+    def notify(self, name: str, *args: object) -> None:
         for callback in self.callbacks:
             _hook(callback, name, self.trainer, self.model, *args)
         _hook(self.model, name, *args)
 
-    def perform(self, purpose: str, stages: dict[Stage, Any]) -> None:
+    def perform(self, purpose: str, stages: dict[Stage, object]) -> None:
         code_skipped.emit()  # the trainer and its callbacks do more than the trace shows
         self.callbacks += iteration.collect(spread([_hook(self.model, "configure_callbacks")]))
         for owner in (self.data, self.model):
@@ -235,7 +237,7 @@ class _Session:
         _hook(self.data, "teardown", purpose)
         self.notify("teardown", purpose)
 
-    def _fit(self, training: Any, validation: Any) -> None:
+    def _fit(self, training: object, validation: object) -> None:
         """It leaves the modes of the layers as the program set them."""
         unknown_values.escape(_hook(self.model, "configure_optimizers"), depth=3)
         step = _own_function(self.model, TRAINING.step)
@@ -255,7 +257,7 @@ class _Session:
         for name in ("on_train_epoch_end", "on_train_end", "on_fit_end"):
             self.notify(name)
 
-    def _evaluate(self, stage: Stage, loader: Any) -> None:
+    def _evaluate(self, stage: Stage, loader: object) -> None:
         if loader is None:
             return
         modes = {each: each.training for each in self.model.modules()}
@@ -275,7 +277,7 @@ class _Session:
         for each in self.model.modules():
             modules.info(each).mode_guessed = True
 
-    def _loader(self, stage: Stage, given: Any) -> Any:
+    def _loader(self, stage: Stage, given: object) -> object:
         limit = self.options.get(None, f"limit_{stage.short_name}_batches")
         is_off = isinstance(limit, (int, float)) and limit == 0
         if is_off or not attributes.overrides(self.model, stage.step):
@@ -286,7 +288,7 @@ class _Session:
         source = self.data if is_unknown(self.data) else _hook(self.model, name)
         return _hook(self.data, name, default=source)
 
-    def _batches(self, loader: Any) -> Iterator[Any]:
+    def _batches(self, loader: object) -> Iterator[object]:
         if not isinstance(loader, loaders.DataLoader):
             return iter([Unknown(like=loader), Elided()])
         ctx.mark_escaped(loader)  # the trainer gives it a sampler, and tells that the epoch
@@ -297,7 +299,7 @@ class _Session:
             return iter([*itertools.islice(batches, 1), Elided()])
         return batches
 
-    def _epoch(self, stage: Stage, loader: Any) -> None:
+    def _epoch(self, stage: Stage, loader: object) -> None:
         if loader is None:
             return
         rounds = loops.rounds(ctx.frame, self.call.site.node, Lazy(None, self._batches(loader)))
@@ -312,7 +314,7 @@ class _Session:
                 self._learn(result)
             self.notify(f"on_{stage.name}_batch_end", Unknown(), moved, index)
 
-    def _moved(self, batch: Any) -> Any:
+    def _moved(self, batch: object) -> object:
         owners = (self.model, self.data)
         if any(attributes.overrides(owner, name) for owner in owners for name in TRANSFER_HOOKS):
             return Unknown()
@@ -322,7 +324,7 @@ class _Session:
                 facts_of(tensor).dtype_guessed |= tensor.is_floating_point()
         return moved
 
-    def _learn(self, result: Any) -> None:
+    def _learn(self, result: object) -> None:
         loss = result.get("loss") if isinstance(result, dict) else result
         is_automatic = getattr(self.model, "automatic_optimization", True) is True
         has_own_backward = attributes.overrides(self.model, "backward")
@@ -339,7 +341,7 @@ class _Session:
 
 
 @model_probed.listen
-def _probe_training_step(model: Any) -> None:
+def _probe_training_step(model: object) -> None:
     # These may build or replace layers, from data that a probe does not have.
     is_unfinished = any(attributes.overrides(model, name) for name in ("setup", "configure_model"))
     if isinstance(model, LightningModule) and not is_unfinished:

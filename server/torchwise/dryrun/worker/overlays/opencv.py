@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .. import api
 from ..api import Call, Unknown, is_int, is_unknown, overlay, provide
 from .pillow import any_picture, picture_in, two_sides
@@ -18,20 +16,20 @@ for _name, _flag in READ_FLAGS.items():
 
 
 @overlay("cv2.imread")
-def _read(call: Call) -> Any:
+def _read(call: Call) -> object:
     flag = call.get(1, "flags", 1)
     return any_picture({0: "L", 1: "RGB"}.get(flag) if is_int(flag) else None, call).as_array()
 
 
 @overlay("cv2.resize")
-def _resize(call: Call) -> Any:
+def _resize(call: Call) -> object:
     picture = picture_in(call.get(0, "src"), call)
     width, height = two_sides(call.get(1, "dsize"))
     return picture.resized(height, width, call).as_array() if picture else Unknown()
 
 
 @overlay("cv2.cvtColor")
-def _change_colours(call: Call) -> Any:
+def _change_colours(call: Call) -> object:
     picture, code = picture_in(call.get(0, "src"), call), call.get(1, "code")
     name = code.name if is_unknown(code) else ""
     source, _, target = name.replace("cv2.COLOR_", "").partition("2")

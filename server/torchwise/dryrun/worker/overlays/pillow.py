@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 
 from .. import api
@@ -11,6 +9,7 @@ from ..api import (
     HEIGHT,
     Call,
     Dim,
+    Json,
     OverlayObject,
     TensorInfo,
     Unknown,
@@ -41,45 +40,51 @@ def any_side() -> Unknown:
     return Unknown("int", dim=HEIGHT)
 
 
-def side(value: Any) -> Any:
+def side(value: object) -> object:
     """A height or a width that the program gave."""
     if is_int(value) and value > 0:
         return value
-    is_sampled = is_unknown(value) and value.dim
-    return Unknown("int", value, dim=value.dim) if is_sampled else any_side()
+    return Unknown("int", value, dim=value.dim) if is_unknown(value) and value.dim else any_side()
 
 
-def two_sides(size: Any) -> tuple[Any, Any]:
-    is_pair = isinstance(size, (list, tuple)) and len(size) == 2 and not ctx.is_incomplete(size)
-    return (side(size[0]), side(size[1])) if is_pair else (any_side(), any_side())
+def two_sides(size: object) -> tuple[object, object]:
+    if isinstance(size, (list, tuple)) and len(size) == 2 and not ctx.is_incomplete(size):
+        return side(size[0]), side(size[1])
+    return any_side(), any_side()
 
 
 class Picture:
     """What is known of an image. `facts` describe it as `[channels, height, width]`."""
 
     def __init__(
-        self, mode: Any, height: Any, width: Any, call: Call, parent: TensorInfo | None = None
+        self,
+        mode: object,
+        height: object,
+        width: object,
+        call: Call,
+        parent: TensorInfo | None = None,
     ) -> None:
         self.mode: str | None = mode if isinstance(mode, str) and mode in BYTE_MODES else None
-        self.channels: Any = BYTE_MODES.get(self.mode or "", Unknown("int", dim=ANY_CHANNELS))
+        self.channels: object = BYTE_MODES.get(self.mode or "", Unknown("int", dim=ANY_CHANNELS))
         self.height, self.width = height, width
         sizes = [Dim.of(each) for each in (self.channels, height, width)]
         self.facts = TensorInfo.of(sizes, "image", site=call.site, name="image", call=call)
         self.facts.is_array, self.facts.parents = True, (parent,) if parent else ()
-        self.to_tensor: list[Any] = []  # fixes that would have made it a tensor
+        self.to_tensor: list[Json | None] = []  # fixes that would have made it a tensor
 
-    def resized(self, height: Any, width: Any, call: Call) -> Picture:
+    def resized(self, height: object, width: object, call: Call) -> Picture:
         return Picture(self.mode, height, width, call, self.facts)
 
-    def converted(self, mode: Any, call: Call) -> Picture:
+    def converted(self, mode: object, call: Call) -> Picture:
         return Picture(mode, self.height, self.width, call, self.facts)
 
-    def as_array(self) -> Any:
+    def as_array(self) -> object:
         if self.mode is None or arrays.np is None:
             return Unknown()
-        sizes = (self.height, self.width, *([self.channels] if self.channels > 1 else []))
-        if all(map(is_int, sizes)):
-            return arrays.blank(sizes, "uint8", "image", [self.facts])
+        sizes = (self.height, self.width, *([] if self.channels == 1 else [self.channels]))
+        known = [each for each in sizes if is_int(each)]
+        if len(known) == len(sizes):
+            return arrays.blank(known, "uint8", "image", [self.facts])
         source = TensorInfo((), torch.uint8, site=ctx.here(), name="image", is_array=True)
         array = Unknown(dtype=torch.uint8, source=source)
         array.parts.update({PIXELS: self, ("attribute", "shape"): sizes})
@@ -87,7 +92,7 @@ class Picture:
         return array
 
 
-def picture_in(array: Any, call: Call) -> Picture | None:
+def picture_in(array: object, call: Call) -> Picture | None:
     """The image that an array of bytes holds, channels last."""
     if is_unknown(array):
         picture = array.parts.get(PIXELS)
@@ -100,7 +105,7 @@ def picture_in(array: Any, call: Call) -> Picture | None:
     return Picture(mode, height, width, call, array.facts)
 
 
-def any_picture(mode: Any, call: Call) -> Picture:
+def any_picture(mode: object, call: Call) -> Picture:
     return Picture(mode, any_side(), any_side(), call)
 
 
@@ -110,45 +115,45 @@ class Image(OverlayObject):
         self._picture = picture
 
     @property
-    def mode(self) -> Any:
+    def mode(self) -> object:
         return self._picture.mode or Unknown("str")
 
     @property
-    def size(self) -> tuple[Any, Any]:
+    def size(self) -> tuple[object, object]:
         return self.width, self.height
 
     @property
-    def height(self) -> Any:
+    def height(self) -> object:
         return self._traced(self._picture.height, 1)
 
     @property
-    def width(self) -> Any:
+    def width(self) -> object:
         return self._traced(self._picture.width, 2)
 
-    def _traced(self, size: Any, dim: int) -> Any:
+    def _traced(self, size: object, dim: int) -> object:
         return traced_int(size, ctx.here(), (self._picture.facts, dim)) if is_int(size) else size
 
-    def convert(self, mode: Any = None, *args: Any, **kwargs: Any) -> Image:
+    def convert(self, mode: object = None, *args: object, **kwargs: object) -> Image:
         return Image(self._picture.converted(mode, ctx.call))
 
-    def resize(self, size: Any, *args: Any, **kwargs: Any) -> Image:
+    def resize(self, size: object, *args: object, **kwargs: object) -> Image:
         width, height = two_sides(size)
         return Image(self._picture.resized(height, width, ctx.call))
 
-    def crop(self, box: Any = None) -> Image:
+    def crop(self, box: object = None) -> Image:
         size = None
         if isinstance(box, (list, tuple)) and len(box) == 4 and all(map(is_int, box)):
             size = (box[2] - box[0], box[3] - box[1])
         return self.resize(size)
 
-    def rotate(self, *args: Any, **kwargs: Any) -> Image:
+    def rotate(self, *args: object, **kwargs: object) -> Image:
         return self.copy() if ctx.call.get(2, "expand", False) is False else self.resize(None)
 
-    def transpose(self, method: Any) -> Image:
+    def transpose(self, method: object) -> Image:
         is_flip = is_unknown(method) and ".FLIP_" in method.name
         return self.copy() if is_flip else self.resize(None)
 
-    def copy(self, *args: Any) -> Image:
+    def copy(self, *args: object) -> Image:
         return Image(self._picture)
 
     filter = __copy__ = __deepcopy__ = copy
@@ -156,18 +161,18 @@ class Image(OverlayObject):
     def __enter__(self) -> Image:
         return self
 
-    def thumbnail(self, *args: Any, **kwargs: Any) -> None:
+    def thumbnail(self, *args: object, **kwargs: object) -> None:
         self._picture = any_picture(self._picture.mode, ctx.call)
 
-    def putalpha(self, *args: Any, **kwargs: Any) -> None:
+    def putalpha(self, *args: object, **kwargs: object) -> None:
         self._picture = self._picture.converted(None, ctx.call)
 
-    def _nothing(self, *args: Any, **kwargs: Any) -> None:
+    def _nothing(self, *args: object, **kwargs: object) -> None:
         return None
 
     save = show = close = paste = verify = __exit__ = _nothing
 
-    def __array__(self) -> Any:
+    def __array__(self) -> object:
         return self._picture.as_array()
 
 
@@ -192,7 +197,7 @@ def _from_array(call: Call) -> Image:
 
 
 @collation_failed.listen
-def _in_a_batch(sample: Any, call: Call) -> None:
+def _in_a_batch(sample: object, call: Call) -> None:
     if isinstance(sample, Image):
         picture = picture_of(sample)
         findings.error(
@@ -209,7 +214,7 @@ def _in_a_batch(sample: Any, call: Call) -> None:
 
 
 @non_tensor_given.listen
-def _in_a_layer(given: Any, call: Call) -> None:
+def _in_a_layer(given: object, call: Call) -> None:
     if isinstance(given, Image):
         picture = picture_of(given)
         in_place = edit(

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from .. import api
-from ..api import Call, Unknown, answers, ctx, is_unknown, iteration, overlay, spelled
+from ..api import Call, Handler, Unknown, answers, ctx, is_unknown, iteration, overlay, spelled
 from .standard import files, settings_files
 
 OMEGACONF = "omegaconf.OmegaConf"
@@ -15,7 +14,7 @@ MAX_DEPTH = 20
 
 
 class Settings(api.AttributeDict):
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         is_shared = type(self) is type(value) is Growing
         self[name] = value if is_shared else _wrapped(value, type(self), depth=1)
 
@@ -23,31 +22,31 @@ class Settings(api.AttributeDict):
 class Growing(Settings):
     """addict makes a missing section on its first use."""
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         return self[name]
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> object:
         return ctx.mark_incomplete(self).setdefault(name, Unknown())
 
-    def update(self, *args: Any, **kwargs: Any) -> None:
+    def update(self, *args: object, **kwargs: object) -> None:
         for other in (*args, kwargs):
             _merge_into(self, other)
 
 
 class Config(Settings):
-    def merge_with(self, *others: Any) -> None:
+    def merge_with(self, *others: object) -> None:
         for other in others:
             _merge_into(self, other)
 
-    def merge_with_cli(self, *_: Any) -> None:
+    def merge_with_cli(self, *_: object) -> None:
         _forget(self)
 
     merge_with_dotlist = merge_with_cli
 
 
-def _forget(settings: Any, depth: int = 0) -> None:
+def _forget(settings: object, depth: int = 0) -> None:
     """In place and at every depth, as the program may hold a section."""
     if isinstance(settings, (dict, list)) and depth <= MAX_DEPTH:
         for key in list(settings) if isinstance(settings, dict) else range(len(settings)):
@@ -56,20 +55,20 @@ def _forget(settings: Any, depth: int = 0) -> None:
         ctx.mark_incomplete(settings)
 
 
-def _merge_into(settings: Any, other: Any) -> None:
-    if not isinstance(other, dict) or ctx.is_incomplete(other):
+def _merge_into(settings: object, other: object) -> None:
+    if not (isinstance(settings, dict) and isinstance(other, dict)) or ctx.is_incomplete(other):
         return _forget(settings)
     for key, value in other.items():
         old = dict.get(settings, key)
         if isinstance(old, dict) and (isinstance(value, dict) or is_unknown(value)):
             _merge_into(old, value)
         elif isinstance(old, list) and isinstance(value, list) and not ctx.is_incomplete(value):
-            old[:] = _wrapped(value, type(settings))
+            old[:] = [_wrapped(each, type(settings), depth=1) for each in value]
         else:
             settings[key] = _wrapped(value, type(settings))
 
 
-def _wrapped(value: Any, kind: type, depth: int = 0) -> Any:
+def _wrapped(value: object, kind: type, depth: int = 0) -> object:
     ctx.spend()
     if depth > MAX_DEPTH:
         return Unknown()
@@ -84,7 +83,7 @@ def _wrapped(value: Any, kind: type, depth: int = 0) -> Any:
     return ctx.mark_incomplete(result) if ctx.is_incomplete(value) else result
 
 
-def _as_omegaconf_reads(value: Any) -> Any:
+def _as_omegaconf_reads(value: object) -> object:
     """An interpolation is resolved late, after any override, so it is not known."""
     if not isinstance(value, str):
         return value
@@ -93,8 +92,8 @@ def _as_omegaconf_reads(value: Any) -> Any:
     return float(value) if EXPONENT.fullmatch(value) else value
 
 
-def _builder(kind: type) -> Any:
-    def build(call: Call) -> Any:
+def _builder(kind: type) -> Handler:
+    def build(call: Call) -> object:
         given = call.get(0)
         if is_unknown(given) or call.more_args or len(call.args) > 1:
             return Unknown(like=given)
@@ -129,20 +128,20 @@ def _update(call: Call) -> None:
 
 
 @overlay(f"{OMEGACONF}.unsafe_merge")
-def _merge_in_place(call: Call) -> Any:
+def _merge_in_place(call: Call) -> object:
     for each in call.args:
         _forget(each)
     return Unknown()
 
 
 @overlay(f"{OMEGACONF}.load")
-def _load(call: Call) -> Any:
+def _load(call: Call) -> object:
     reading = call.redirected(None)
     reading.args, reading.kwargs = [files.File(call.get(0, "file_"))], {}
     return _wrapped(settings_files.load_settings(reading), Config)
 
 
-def _merged(base: Any, other: Any) -> Any:
+def _merged(base: object, other: object) -> object:
     if not (isinstance(base, dict) and isinstance(other, dict)):
         return other
     if ctx.is_incomplete(base) or ctx.is_incomplete(other):
@@ -151,10 +150,10 @@ def _merged(base: Any, other: Any) -> Any:
 
 
 @overlay(f"{OMEGACONF}.merge")
-def _merge(call: Call) -> Any:
+def _merge(call: Call) -> object:
     if call.more_args or not all(isinstance(each, dict) for each in call.args):
         return Unknown()
-    result: Any = {}
+    result: object = {}
     for each in call.args:
         result = _merged(result, each) if isinstance(result, dict) else result
     return _wrapped(result, Config)

@@ -40,11 +40,11 @@ api.interprets("timm", but="timm.data timm.optim timm.scheduler timm.utils")
 
 class Registered:
     def __init__(self) -> None:
-        self.builders: dict[str, Any] = {}
+        self.builders: dict[str, object] = {}
 
 
 @overlay(*spelled(TIMM_REGISTRY, "register_model"))
-def _register(call: Call) -> Any:
+def _register(call: Call) -> object:
     builder = call.get(0)
     if isinstance(builder, functions.Function):
         ctx.state(Registered).builders[builder.__name__] = builder
@@ -75,7 +75,7 @@ def _entry_points(folder: str, *_: int) -> dict[str, str]:
     }
 
 
-def _timm_builder(name: str) -> Any:
+def _timm_builder(name: str) -> object:
     builders, package = ctx.state(Registered).builders, imports.absolute("timm.models")
     if name not in builders and isinstance(package, imports.SourceModule) and package.folder:
         file = _entry_points(package.folder, os.stat(package.folder).st_mtime_ns).get(name)
@@ -85,7 +85,7 @@ def _timm_builder(name: str) -> Any:
 
 
 @overlay(*spelled("timm timm.models timm.models._factory timm.models.factory", "create_model"))
-def _create_model(call: Call) -> Any:
+def _create_model(call: Call) -> object:
     given = call.get(0, "model_name")
     name, _, tag = given.partition(".") if isinstance(given, str) else ("", "", "")
     builder = _timm_builder(name) if name else None
@@ -99,7 +99,7 @@ def _create_model(call: Call) -> Any:
     return calls.perform(building)
 
 
-def _weights_settings(variant: str, tag: Any) -> Any:
+def _weights_settings(variant: str, tag: object) -> dict[str, Any] | None:
     """The entry of the calling file's `default_cfgs`. Without a tag, the first with weights."""
     table = expressions.look_up(ctx.frame.scope.module, "default_cfgs")
     table = {} if table is MISSING else table
@@ -119,7 +119,7 @@ def _weights_settings(variant: str, tag: Any) -> Any:
 
 
 @overlay(*spelled("timm.models timm.models._builder timm.models.helpers", "build_model_with_cfg"))
-def _build(call: Call) -> Any:
+def _build(call: Call) -> object:
     variant, tag = call.get(1, "variant"), call.get(3, "pretrained_cfg")
     settings = _weights_settings(variant, tag) if isinstance(variant, str) else None
     changes, dropped = call.get(None, "pretrained_cfg_overlay"), call.get(None, "kwargs_filter")

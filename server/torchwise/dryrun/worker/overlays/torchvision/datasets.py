@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -30,13 +30,13 @@ from ...api import (
 )
 from .. import pillow
 from ..events import loader_built
-from ..pytorch import datasets
+from ..pytorch import datasets, loaders
 from . import faults
 
 USUAL = "root train transform target_transform"
 BY_SPLIT = "root split transform target_transform"
-DIGITS = {True: 60_000, False: 10_000}
-CIFAR = {True: 50_000, False: 10_000}
+DIGITS: dict[object, int] = {True: 60_000, False: 10_000}
+CIFAR: dict[object, int] = {True: 50_000, False: 10_000}
 CONTENTS = ("data", "targets", "labels", "samples", "imgs")
 SHARED_FILES = ("mnist", "cifar", "folder")  # any other dataset has a file of its own name
 
@@ -46,7 +46,7 @@ class Kind(NamedTuple):
     mode: str | None = "RGB"
     size: tuple[int, int] | None = None  # height and width
     classes: int | None = None
-    lengths: dict[Any, int] | None = None  # by `train` or `split`; the first is the default
+    lengths: dict[object, int] | None = None  # by `train` or `split`; the first is the default
     has_number_labels: bool = True
 
 
@@ -83,11 +83,11 @@ KINDS = {
 class ImageDataset(datasets.Dataset):
     _kind: Kind
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         self._call, kind = ctx.call, self._kind
-        self._length: Any = Unknown("int")
+        self._length: object = Unknown("int")
         self._is_drawn_whole = False  # by a loader, which then meets every label
-        self._originals: dict[str, Any] = {}
+        self._originals: dict[str, object] = {}
         self.transform = self._argument("transform")
         self.target_transform = self._argument("target_transform")
         if "loader" in kind.order or "loader" in kwargs:
@@ -97,7 +97,7 @@ class ImageDataset(datasets.Dataset):
             if not is_unknown(part) and part in kind.lengths and self._argument("folds") is None:
                 self._length = traced_int(kind.lengths[part], self._call.site)
 
-    def _argument(self, name: str, default: Any = None) -> Any:
+    def _argument(self, name: str, default: object = None) -> object:
         order = self._kind.order.split()
         return self._call.get(order.index(name) if name in order else None, name, default)
 
@@ -105,16 +105,16 @@ class ImageDataset(datasets.Dataset):
         own = vars(self)
         return any(name in own and own[name] is not self._originals.get(name) for name in names)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         """The raw contents are made on demand: a program that looks at them may select by them."""
         if name not in (*CONTENTS, "classes"):
             raise AttributeError(name)
         vars(self)[name] = self._originals[name] = self._contents(name)
         return self._originals[name]
 
-    def _contents(self, name: str) -> Any:
+    def _contents(self, name: str) -> object:
         kind = self._kind
-        known: dict[str, Any] = {"site": self._call.site, "name": "dataset", "device": "cpu"}
+        known: Known = {"site": self._call.site, "name": "dataset", "device": "cpu"}
         if name == "classes" and kind.classes and is_int(self._length):
             return [Unknown("str") for _ in range(kind.classes)]
         if kind.lengths is DIGITS and name == "data":
@@ -125,13 +125,13 @@ class ImageDataset(datasets.Dataset):
             return arrays.blank((self._length, 32, 32, 3), "uint8", "dataset")
         return ctx.unknown_because("file")
 
-    def __len__(self) -> Any:
+    def __len__(self) -> object:
         return Unknown("int") if self._is_changed(*CONTENTS) else self._length
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.unknown_items(lambda _: calls.invoke(self.__getitem__, Unknown("int")))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         if ctx.has_escaped(self):  # it may have been given other transforms
             return Unknown(), Unknown()
         image, label = self._image(), self._label(index)
@@ -147,7 +147,7 @@ class ImageDataset(datasets.Dataset):
             return pillow.any_picture(None if kind.size else kind.mode, self._call)
         return pillow.Picture(kind.mode, *pillow.two_sides(kind.size), self._call)
 
-    def _image(self) -> Any:
+    def _image(self) -> object:
         if vars(self).get("loader") is not None:
             return calls.invoke(self.loader, Unknown("str"))
         picture = self._picture()
@@ -157,7 +157,7 @@ class ImageDataset(datasets.Dataset):
             picture.to_tensor = [fix(say("image.add-to-tensor"), given)]
         return pillow.Image(picture)
 
-    def _label(self, index: Any) -> Any:
+    def _label(self, index: object) -> object:
         kind = self._kind
         if not kind.has_number_labels or self._is_changed(*CONTENTS):
             return Unknown()
@@ -174,7 +174,7 @@ class ImageDataset(datasets.Dataset):
 
 
 class FakeData(ImageDataset):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__(*args, **kwargs)
         length = self._argument("size", 1000)
         self._length = length if is_int(length) else Unknown("int")
@@ -188,7 +188,7 @@ class FakeData(ImageDataset):
 
 
 @loader_built.listen
-def _note_loader(loader: Any, call: Call) -> None:
+def _note_loader(loader: loaders.DataLoader, call: Call) -> None:
     dataset = loader.dataset
     if type(dataset) is datasets.RandomPart:
         dataset = dataset.dataset

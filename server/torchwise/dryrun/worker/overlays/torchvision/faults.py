@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sized
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -70,9 +71,9 @@ def _put_before(step: Step, code: str) -> Json | None:
     return edit("replace", listing, f"{text[:start]}{code}, {text[start:]}")
 
 
-def wrong_input(step: Step, given: Any) -> None:
+def wrong_input(step: Step, given: object) -> None:
     is_image = isinstance(given, pillow.Image)
-    facts = pillow.picture_of(given).facts if is_image else facts_of(given)
+    facts = pillow.picture_of(given).facts if isinstance(given, pillow.Image) else facts_of(given)
     if isinstance(given, torch.Tensor):
         key, fixes = "image.already-tensor", []
     elif step.name.lower().startswith(("normalize", "convert")):
@@ -92,7 +93,7 @@ def wrong_input(step: Step, given: Any) -> None:
     )
 
 
-def not_float(step: Step, tensor: Any) -> None:
+def not_float(step: Step, tensor: torch.Tensor) -> None:
     package, name = (V2, "ToDtype") if step.is_v2 else (V1, "ConvertImageDtype")
     code = f"${{{package}:{name}}}(${{torch:float32}}{', scale=True' * step.is_v2})"
     findings.error(
@@ -106,7 +107,7 @@ def not_float(step: Step, tensor: Any) -> None:
     )
 
 
-def channels_differ(step: Step, tensor: Any, values: Any) -> None:
+def channels_differ(step: Step, tensor: torch.Tensor, values: Sized) -> None:
     channels, edits = tensor.shape[-3], []
     for given in (step.get("mean"), step.get("std")) if channels == 1 else ():
         site = step.call.site_of(given)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from ... import api
 from ...api import (
@@ -37,25 +36,25 @@ api.interprets(
 
 @provides(f"{VISION}._api.Weights")
 class Weights(OverlayObject):
-    def __init__(self, url: Any, transforms: Any, meta: Any) -> None:
+    def __init__(self, url: object, transforms: object, meta: object) -> None:
         self.meta = meta
 
-    def get_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def get_state_dict(self, *args: object, **kwargs: object) -> object:
         return ctx.unknown_because("file")
 
 
 @provides(f"{VISION}._api.WeightsEnum")
 class WeightsEnum(OverlayObject):
     @classmethod
-    def verify(cls, given: Any) -> Any:
+    def verify(cls, given: object) -> object:
         return vars(cls).get(given.rpartition(".")[2], Unknown()) if type(given) is str else given
 
 
 @overlay(f"{VISION}._utils.handle_legacy_interface")
-def _legacy_interface(options: Call) -> Any:
+def _legacy_interface(options: Call) -> object:
     """Lets a builder take positional arguments, and `pretrained=True` for its usual weights."""
 
-    def around(call: Call) -> Any:
+    def around(call: Call) -> object:
         if isinstance(call.function, functions.Function):
             call.kwargs.update(zip(call.function.keywords, call.args))
             call.args, call.sites = [], {k: v for k, v in call.sites.items() if isinstance(k, str)}
@@ -74,18 +73,19 @@ answers(IDENTITY, f"{VISION}._api.register_model")
 answers(None, "torchvision.utils._log_api_usage_once")
 
 
-def _builder(name: Any) -> Any:
-    is_name = isinstance(name, str) and name.isidentifier()
-    return attributes.get(imports.absolute(VISION), name) if is_name else Unknown(like=name)
+def _builder(name: object) -> object:
+    if isinstance(name, str) and name.isidentifier():
+        return attributes.get(imports.absolute(VISION), name)
+    return Unknown(like=name)
 
 
 class _Builders(OverlayObject):
     """`models.__dict__`, where scripts look up an architecture."""
 
-    def __getitem__(self, name: Any) -> Any:
+    def __getitem__(self, name: object) -> object:
         return _builder(name)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iteration.iterate(Unknown("str"))
 
 
@@ -93,7 +93,7 @@ provide(f"{VISION}.__dict__", Deferred(_Builders))
 
 
 @overlay(f"{VISION}.get_model")
-def _get_model(call: Call) -> Any:
+def _get_model(call: Call) -> object:
     name = call.get(0, "name")
     building = call.redirected(_builder(name.lower() if isinstance(name, str) else name))
     building.args = []

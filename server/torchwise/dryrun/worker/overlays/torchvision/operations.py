@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
@@ -23,12 +24,15 @@ from .. import pillow
 from ..pillow import Image, Picture, any_side, picture_of
 from . import faults
 
+if TYPE_CHECKING:
+    from typing import TypeGuard
+
 
 class Step(NamedTuple):
     """One use of a transform."""
 
     name: str
-    settings: dict[str, Any]
+    settings: dict[str, object]
     call: Call  # where the program made the transform, or called the function
     is_v2: bool
 
@@ -37,26 +41,28 @@ class Step(NamedTuple):
         """The facts that say where its result came from."""
         return {"site": self.call.site, "name": self.name, "call": self.call}
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: object = None) -> object:
         return self.settings.get(name, Unknown() if self.call.hides_arguments else default)
 
 
-def _is_image_tensor(value: Any) -> bool:
+def _is_image_tensor(value: object) -> TypeGuard[torch.Tensor]:
     return isinstance(value, torch.Tensor) and value.dim() > 1 and not facts_of(value).rank_guessed
 
 
-def _lost(image: Any) -> Any:
+def _lost(image: object) -> object:
     is_tensor = isinstance(image, torch.Tensor) or (is_unknown(image) and image.kind == "tensor")
     if isinstance(image, torch.Tensor):
         ctx.mark_escaped(image)
     return Unknown("tensor" if is_tensor else None, image)
 
 
-def _derived(tensor: Any, sizes: list[Any], step: Step, dtype: Any = None) -> Any:
+def _derived(
+    tensor: torch.Tensor, sizes: Sequence[object], step: Step, dtype: torch.dtype | None = None
+) -> torch.Tensor:
     return shapes.stand_in(sizes, dtype or tensor.dtype, [tensor], **step.origin)
 
 
-def _sides(image: Any) -> tuple[Any, Any]:
+def _sides(image: object) -> tuple[object, object]:
     if isinstance(image, Image):
         return picture_of(image).height, picture_of(image).width
     if _is_image_tensor(image):
@@ -64,7 +70,7 @@ def _sides(image: Any) -> tuple[Any, Any]:
     return any_side(), any_side()
 
 
-def _with_sides(image: Any, height: Any, width: Any, step: Step) -> Any:
+def _with_sides(image: object, height: object, width: object, step: Step) -> object:
     if isinstance(image, Image):
         return Image(picture_of(image).resized(height, width, step.call))
     if _is_image_tensor(image):
@@ -74,52 +80,55 @@ def _with_sides(image: Any, height: Any, width: Any, step: Step) -> Any:
     return _lost(image)
 
 
-def _single(size: Any) -> Any:
-    is_one = isinstance(size, (list, tuple)) and len(size) == 1 and not ctx.is_incomplete(size)
-    return size[0] if is_one else size
+def _single(size: object) -> object:
+    if isinstance(size, (list, tuple)) and len(size) == 1 and not ctx.is_incomplete(size):
+        return size[0]
+    return size
 
 
-def same(image: Any, step: Step) -> Any:
+def same(image: object, step: Step) -> object:
     if isinstance(image, Image):
         return Image(picture_of(image))
     return _with_sides(image, *_sides(image), step) if _is_image_tensor(image) else _lost(image)
 
 
-def resize(image: Any, step: Step) -> Any:
+def resize(image: object, step: Step) -> object:
     size, (height, width) = _single(step.get("size")), _sides(image)
     if not is_int(size):
         return _with_sides(image, *pillow.two_sides(size), step)
-    is_known = is_int(height) and is_int(width) and min(height, width, size) > 0
-    if not is_known or step.get("max_size") is not None:
+    is_bounded = step.get("max_size") is not None
+    if is_bounded or not (is_int(height) and is_int(width) and min(height, width, size) > 0):
         return _with_sides(image, any_side(), any_side(), step)
     longer = size if height == width else int(size * max(height, width) / min(height, width))
     height, width = (longer, size) if width <= height else (size, longer)
     return _with_sides(image, height, width, step)
 
 
-def crop(image: Any, step: Step) -> Any:
+def crop(image: object, step: Step) -> object:
     size = _single(step.get("size", (step.get("height"), step.get("width"))))
     sides = size if isinstance(size, (list, tuple)) else (size, size)
     return _with_sides(image, *pillow.two_sides(sides), step)
 
 
-def pad(image: Any, step: Step) -> Any:
+def pad(image: object, step: Step) -> object:
     padding, (height, width) = step.get("padding"), _sides(image)
-    edges = list(padding) if isinstance(padding, (list, tuple)) else [padding]
-    if len(edges) not in (1, 2, 4) or not all(map(is_int, (*edges, height, width))):
+    given = list(padding) if isinstance(padding, (list, tuple)) else [padding]
+    edges = [each for each in given if is_int(each)]
+    is_known = len(edges) == len(given) and len(edges) in (1, 2, 4)
+    if not (is_known and is_int(height) and is_int(width)):
         return _with_sides(image, any_side(), any_side(), step)
     left, top, right, bottom = (edges * 4)[:4]
     sides = pillow.two_sides((height + top + bottom, width + left + right))
     return _with_sides(image, *sides, step)
 
 
-def rotate(image: Any, step: Step) -> Any:
+def rotate(image: object, step: Step) -> object:
     if step.get("expand", False) is False:
         return same(image, step)
     return _with_sides(image, any_side(), any_side(), step)
 
 
-def grayscale(image: Any, step: Step) -> Any:
+def grayscale(image: object, step: Step) -> object:
     channels = step.get("num_output_channels", 1)
     if isinstance(image, Image):
         mode = pillow.MODE_OF_CHANNELS.get(channels) if is_int(channels) else None
@@ -132,7 +141,7 @@ def grayscale(image: Any, step: Step) -> Any:
     return _derived(image, [*sizes[:-3], channels, *sizes[-2:]], step)
 
 
-def _as_tensor(picture: Picture, dtype: Any, step: Step) -> Any:
+def _as_tensor(picture: Picture, dtype: object, step: Step) -> object:
     sizes = [picture.channels, picture.height, picture.width]
     known: Known = {**step.origin, "device": "cpu", "parents": (picture.facts,)}
     tensor = shapes.stand_in(sizes, dtype, **known)
@@ -140,7 +149,7 @@ def _as_tensor(picture: Picture, dtype: Any, step: Step) -> Any:
     return tensor
 
 
-def _from_array(array: arrays.Array, step: Step, for_bytes: Any) -> Any:
+def _from_array(array: arrays.Array, step: Step, for_bytes: object) -> object:
     dtype = arrays.torch_dtype(array.facts.dtype)
     if len(array.shape) not in (2, 3) or dtype is None:
         return Unknown("tensor")
@@ -151,7 +160,7 @@ def _from_array(array: arrays.Array, step: Step, for_bytes: Any) -> Any:
     return shapes.stand_in([channels, height, width], dtype, **known)
 
 
-def _converted(image: Any, step: Step, for_bytes: Any) -> Any:
+def _converted(image: object, step: Step, for_bytes: object) -> object:
     if isinstance(image, arrays.Array):
         return _from_array(image, step, for_bytes)
     if isinstance(image, torch.Tensor) and step.is_v2:
@@ -165,16 +174,16 @@ def _converted(image: Any, step: Step, for_bytes: Any) -> Any:
     return _as_tensor(picture or pillow.any_picture(None, step.call), for_bytes, step)
 
 
-def to_tensor(image: Any, step: Step) -> Any:
+def to_tensor(image: object, step: Step) -> object:
     return _converted(image, step, torch.get_default_dtype())
 
 
-def to_bytes(image: Any, step: Step) -> Any:
+def to_bytes(image: object, step: Step) -> object:
     is_left_alone = isinstance(image, arrays.Array) and step.name not in ("ToImage", "to_image")
     return _lost(image) if is_left_alone else _converted(image, step, torch.uint8)
 
 
-def to_pil(image: Any, step: Step) -> Any:
+def to_pil(image: object, step: Step) -> object:
     picture = pillow.picture_in(image, step.call)
     if _is_image_tensor(image) and image.dim() < 4:
         facts: TensorInfo = facts_of(image)
@@ -186,11 +195,11 @@ def to_pil(image: Any, step: Step) -> Any:
     elif picture is None and step.is_v2:
         return _lost(image)
     picture = picture or pillow.any_picture(None, step.call)
-    mode = step.get("mode")
-    return Image(picture if mode is None else picture.converted(mode, step.call))
+    wanted = step.get("mode")
+    return Image(picture if wanted is None else picture.converted(wanted, step.call))
 
 
-def _needs_tensor(image: Any, step: Step) -> Any:
+def _needs_tensor(image: object, step: Step) -> object:
     """The image as a tensor, so that the walk goes on after a missing `ToTensor`."""
     if not isinstance(image, (Image, arrays.Array)):
         return image
@@ -200,12 +209,12 @@ def _needs_tensor(image: Any, step: Step) -> Any:
     return Unknown("tensor")
 
 
-def erase(image: Any, step: Step) -> Any:
+def erase(image: object, step: Step) -> object:
     is_image = isinstance(image, (Image, arrays.Array))
     return _lost(image) if is_image else same(image, step)
 
 
-def to_dtype(image: Any, step: Step) -> Any:
+def to_dtype(image: object, step: Step) -> object:
     image, dtype = _needs_tensor(image, step), step.get("dtype", torch.float32)
     if not _is_image_tensor(image) or not isinstance(dtype, torch.dtype):
         return _lost(image)
@@ -214,7 +223,7 @@ def to_dtype(image: Any, step: Step) -> Any:
     return result
 
 
-def normalize(image: Any, step: Step) -> Any:
+def normalize(image: object, step: Step) -> object:
     image = _needs_tensor(image, step)
     if not _is_image_tensor(image) or image.dim() < 3:
         return _lost(image)
@@ -223,14 +232,14 @@ def normalize(image: Any, step: Step) -> Any:
         faults.not_float(step, image)
         return Unknown("tensor")
     for given in (step.get("mean"), step.get("std")):
-        is_listed = isinstance(given, (list, tuple)) and not ctx.is_incomplete(given)
-        count = len(given) if is_listed else 1 if isinstance(given, (int, float)) else None
+        listed = given if isinstance(given, (list, tuple)) and not ctx.is_incomplete(given) else ()
+        count = len(listed) or (1 if isinstance(given, (int, float)) else None)
         spreads = step.is_v2 and sizes[-3] == 1  # v2 subtracts out of place, and broadcasts
         if count is None and spreads:
             sizes[-3] = pillow.ANY_CHANNELS
         elif count is not None and count > 1 and sizes[-3] != count:
             if facts.is_sure(-3) and not spreads:
-                faults.channels_differ(step, image, given)
+                faults.channels_differ(step, image, listed)
                 break
             sizes[-3] = Dim(count)
     return _derived(image, sizes, step)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import nn
@@ -12,6 +11,7 @@ from torch import nn
 from ...api import (
     HEIGHT,
     Call,
+    Handler,
     OverlayObject,
     Unknown,
     calls,
@@ -30,7 +30,7 @@ from . import faults, operations
 from .faults import V1, V2
 from .operations import Step
 
-Operation = Callable[[Any, Step], Any]
+Operation = Callable[[object, Step], object]
 # Each row: what they do, their settings in order, the classes, and the functions.
 TABLE: list[tuple[Operation, str, str, str]] = [
     (operations.resize, "size interpolation max_size", "Resize", "resize"),
@@ -61,7 +61,7 @@ TABLE: list[tuple[Operation, str, str, str]] = [
 ONLY_IN_V2 = ("ToImage", "ToDtype", "to_image", "to_dtype")
 
 
-def _settings(order: str, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _settings(order: str, args: list[object], kwargs: dict[str, object]) -> dict[str, object]:
     given = {**dict(zip(order.split(), args)), **kwargs}
     if "output_size" in given:
         given["size"] = given["output_size"]
@@ -73,18 +73,18 @@ class Transform(OverlayObject, nn.Module):
 
     _is_v2 = False
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         nn.Module.__init__(self)
         self._call = ctx.call
 
-    def forward(self, *inputs: Any, **named: Any) -> Any:
+    def forward(self, *inputs: object, **named: object) -> object:
         """Several inputs are v2's samples with masks or boxes, which are not followed."""
         given = [*inputs, *named.values()]
         if len(given) != 1 or ctx.call.more_args or ctx.has_escaped(self):
             return Unknown()
         return self._transform(resolve(given[0]))
 
-    def _transform(self, image: Any) -> Any:
+    def _transform(self, image: object) -> object:
         raise NotImplementedError
 
 
@@ -92,7 +92,7 @@ class Simple(Transform):
     _order = ""
     _operation: Operation
 
-    def _transform(self, image: Any) -> Any:
+    def _transform(self, image: object) -> object:
         settings = _settings(self._order, self._call.args, self._call.kwargs)
         settings.update({k: v for k, v in vars(self).items() if k in self._order.split()})
         step = Step(type(self).__name__, settings, self._call, self._is_v2)
@@ -100,17 +100,17 @@ class Simple(Transform):
 
 
 class Lambda(Transform):
-    def _transform(self, image: Any) -> Any:
+    def _transform(self, image: object) -> object:
         is_selective = len(self._call.args) > 1
         return Unknown() if is_selective else calls.invoke(self._call.get(0, "lambd"), image)
 
 
 class Compose(Transform):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()
         self.transforms = self._call.get(0, "transforms")
 
-    def _transform(self, image: Any) -> Any:
+    def _transform(self, image: object) -> object:
         steps = iteration.collect(self.transforms)
         if ctx.is_incomplete(steps):
             return Unknown()
@@ -133,7 +133,7 @@ class Compose(Transform):
 class Chance(Compose):
     """Which of its transforms run is left to chance, so only those that change no size count."""
 
-    def _transform(self, image: Any) -> Any:
+    def _transform(self, image: object) -> object:
         steps = iteration.collect(self.transforms)
         is_neutral = not ctx.is_incomplete(steps) and all(
             isinstance(each, Simple) and type(each)._operation is operations.same for each in steps
@@ -142,8 +142,8 @@ class Chance(Compose):
         return operations.same(image, step) if is_neutral else Unknown(like=image)
 
 
-def _function(name: str, operation: Operation, order: str, is_v2: bool) -> Any:
-    def apply(call: Call) -> Any:
+def _function(name: str, operation: Operation, order: str, is_v2: bool) -> Handler:
+    def apply(call: Call) -> object:
         if not call.args:
             return Unknown()
         step = Step(name, _settings(order, call.args[1:], call.kwargs), call, is_v2)
@@ -153,7 +153,7 @@ def _function(name: str, operation: Operation, order: str, is_v2: bool) -> Any:
 
 
 def _register(package: str, is_v2: bool) -> None:
-    def add_class(name: str, base: type, **members: Any) -> None:
+    def add_class(name: str, base: type, **members: object) -> None:
         kind = type(name, (base,), {"__module__": __name__, "_is_v2": is_v2, **members})
         provide(f"{package}.{name}", kind)
         if not is_v2:
@@ -177,7 +177,7 @@ _register(V2, is_v2=True)
 
 
 @overlay("torchvision.io.read_image", "torchvision.io.decode_image")
-def _read_image(call: Call) -> Any:
+def _read_image(call: Call) -> object:
     mode = call.get(1, "mode")
     name = mode.name.rpartition(".")[2] if is_unknown(mode) else mode
     channels = {"RGB": 3, "GRAY": 1}.get(name) if isinstance(name, str) else None
