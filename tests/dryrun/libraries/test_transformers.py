@@ -3,6 +3,7 @@
 import pytest
 
 from support.pretrained import bert_files
+from support.tools import ROOT
 from torchwise import catalog
 from torchwise.dryrun import DryRunner
 
@@ -122,6 +123,7 @@ CLASSIFIER = 'model = AutoModelForSequenceClassification.from_pretrained("bert")
         "model(ids, labels=torch.tensor([0, 1, 2]))  # error: target-class-range",
         "model(torch.tensor([[2, 9]]))  # error: embedding-index-range",
         'get_peft_model(model, LoraConfig(target_modules=["q_proj"]))  # error: library-call',
+        "_, pooled = model.bert(ids)\nnn.Dropout()(pooled)  # error: argument-type",
         "LoraConfig(rank=4)  # error: library-call",
         "model.config.problem_type = 'regression'\nmodel(ids, labels=torch.rand(3, 2))",
     ],
@@ -204,3 +206,8 @@ def test_imports_use_neither_the_budget_nor_the_workers_life(project):
         report = fresh.run(project.request(seconds=1.5))
         assert fresh._worker is worker
     assert not report.cut_short and len(report.findings) == 1
+
+
+def test_the_manual_shows_the_overlay_as_it_is():
+    overlay = (ROOT / "server/torchwise/dryrun/worker/overlays/peft.py").read_text("utf-8")
+    assert overlay in (ROOT / "docs/adding-a-library.md").read_text("utf-8")
