@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Optional
+from typing import Literal, Optional
 
 from . import frames
 from .codes import Code
@@ -46,12 +46,14 @@ class Findings:
         self.seen: set[tuple[object, ...]] = set()
 
 
-def edit(kind: str, site: Site | None, code: str = "", **more: Any) -> Json | None:
+def edit(
+    kind: str, site: Site | None, code: str = "", *, anchor: Site | None = None, **more: object
+) -> Json | None:
     """See `torchwise.model.Edit`. None where there is no such place in the user's code."""
     if site is None or site.source.installed:
         return None
-    if "anchor" in more:
-        more["anchor"] = more["anchor"].span
+    if anchor:
+        more["anchor"] = anchor.span
     return {"kind": kind, "span": site.span, "code": code, **more}
 
 

@@ -16,7 +16,7 @@ class Scope:
     __slots__ = ("declared", "is_class", "names", "parent", "stars")
 
     def __init__(self, parent: Scope | None = None, is_class: bool = False) -> None:
-        self.names: dict[str, Any] = {}
+        self.names: dict[str, object] = {}
         self.parent = parent
         self.is_class = is_class
         self.declared: dict[str, Scope] | None = None  # by `global` and `nonlocal`

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from .sites import Site, Source, syntax_cache
 
@@ -17,11 +16,11 @@ def _parents(source: Source) -> dict[ast.AST, ast.AST]:
     return {child: node for node in ast.walk(source.tree) for child in ast.iter_child_nodes(node)}
 
 
-def parent(site: Site) -> Any:
+def parent(site: Site) -> ast.AST | None:
     return _parents(site.source).get(site.node)
 
 
-def outwards(site: Site) -> Iterator[Any]:
+def outwards(site: Site) -> Iterator[ast.AST]:
     """The node and all that hold it, up to the module."""
     node, parents = site.node, _parents(site.source)
     while node is not None:
@@ -29,7 +28,7 @@ def outwards(site: Site) -> Iterator[Any]:
         node = parents.get(node)
 
 
-def statements(site: Site) -> list[Any]:
+def statements(site: Site) -> list[ast.stmt]:
     """The statements that hold it within its function, innermost first."""
     found = []
     for node in outwards(site):
@@ -40,7 +39,7 @@ def statements(site: Site) -> list[Any]:
     return found
 
 
-def block(statement: Site) -> list[Any]:
+def block(statement: Site) -> list[ast.stmt]:
     """The statement with those before and after it at the same depth."""
     holder = parent(statement)
     blocks = (getattr(holder, field, []) for field in ("body", "orelse", "finalbody"))
@@ -67,8 +66,9 @@ def conditions(site: Site) -> list[ast.If]:
 def assigned_target(value: Site) -> Site | None:
     """The `x` of `x = value`."""
     statement = parent(value)
-    is_assigned = isinstance(statement, ast.Assign) and statement.value is value.node
-    return value.at(statement.targets[0]) if is_assigned else None
+    if isinstance(statement, ast.Assign) and statement.value is value.node:
+        return value.at(statement.targets[0])
+    return None
 
 
 def is_whole_statement(expression: Site) -> bool:

@@ -11,7 +11,7 @@ from operator import attrgetter
 
 from ..core import frames
 from ..core.context import ctx
-from ..core.registry import Overlay, OverlayObject, Proxy
+from ..core.registry import Overlay, OverlayObject
 from ..core.values import MISSING, Raised, TracedInt, Undecided, Unknown, is_unknown, resolve
 from . import allowlist, calls, classes, functions, imports, unknown_values
 from .events import attribute_missing, library_attribute
@@ -77,8 +77,6 @@ def find(holder: object, name: str) -> object:
 def _find_plain(holder: object, name: str) -> object:
     if isinstance(holder, imports.Module):
         return holder.find(name)
-    if isinstance(holder, Proxy):
-        return holder.attribute(name)
     if isinstance(holder, types.MethodType):
         holder = holder.__func__
     if isinstance(holder, functions.Function):
@@ -190,8 +188,6 @@ def put(holder: object, name: str, value: object) -> None:
         holder.parts["attribute", name] = value
     elif isinstance(holder, imports.Module):
         holder.scope.names[name] = value
-    elif isinstance(holder, Proxy):
-        holder.set_attribute(name, value)
     elif isinstance(holder, functions.Function):
         holder.attributes[name] = value
     elif name.startswith("__") and name != "__dict__":

@@ -6,7 +6,6 @@ import collections
 import contextlib
 import types
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
 
 from ..core import frames, registry
 from ..core.call import Call
@@ -76,7 +75,7 @@ def named_tuple(name: str, fields: Collection[str], defaults: Mapping[str, objec
     return collections.namedtuple(name, list(fields), defaults=values, module=classes.MODULE_NAME)
 
 
-def invoke(function: object, /, *args: object, **kwargs: object) -> Any:
+def invoke(function: object, /, *args: object, **kwargs: object) -> object:
     return perform(Call(function, list(args), kwargs))
 
 
@@ -99,7 +98,7 @@ def called_back() -> Iterator[None]:
         raise
 
 
-def perform(call: Call) -> Any:
+def perform(call: Call) -> object:
     outer = getattr(ctx, "call", call)
     ctx.call = call
     try:
@@ -142,8 +141,6 @@ def _dispatch(call: Call) -> object:
     result = handler_of(function).call(function, call)
     if result is not MISSING:
         return result
-    if isinstance(function, registry.Proxy):
-        return function.call(call)
     if isinstance(function, registry.OverlayObject):
         return _call_ours(function, call) if callable(function) else Unknown()
     if not callable(function):
@@ -230,7 +227,7 @@ def _construct(call: Call) -> object:
     return package.call(call) if package else natives.call_function(call)
 
 
-def natively(call: Call) -> Any:
+def natively(call: Call) -> object:
     """Really calls it, with the arguments as they are."""
     try:
         return allowlist.vetted(call.function(*call.args, **call.kwargs))

@@ -13,12 +13,12 @@ from collections.abc import Collection
 from ..core.call import Call
 from ..core.context import ctx
 from ..core.frames import Frame, Scope
-from ..core.registry import Proxy, words
+from ..core.registry import words
 from ..core.sites import Site
 from ..core.values import Unknown, is_unknown
 from . import attributes, calls, expressions, functions, statements, targets
 from .events import bases_with_unknown, instance_created
-from .handlers import DataHandler, handler_for
+from .handlers import DataHandler, handler_for, handler_of
 
 # Hooks that would run at moments of real Python's choosing, or under our own bookkeeping.
 DROPPED = words(
@@ -68,12 +68,14 @@ def annotate(frame: Frame, name: str, annotation: ast.expr) -> None:
         kind = dataclasses.InitVar
     elif "KW_ONLY" in written:
         kind = getattr(dataclasses, "KW_ONLY", object)
-    frame.scope.names.setdefault("__annotations__", {})[name] = kind
+    annotations = frame.scope.names.setdefault("__annotations__", {})
+    if isinstance(annotations, dict):
+        annotations[name] = kind
 
 
 def define(frame: Frame, node: ast.ClassDef) -> None:
     bases = [expressions.evaluate(frame, each) for each in node.bases]
-    bases = [each.as_class() if isinstance(each, Proxy) else each for each in bases]
+    bases = [handler_of(each).as_base(each) for each in bases]
     keywords = {each.arg: expressions.evaluate(frame, each.value) for each in node.keywords}
     body = Frame(frame.source, Scope(frame.scope.closure, is_class=True), frame)
     ctx.frame = body

@@ -263,13 +263,14 @@ def _comprehension(frame: Frame, node: Comprehension) -> object:
         is_incomplete |= first_unknown(found, 1) is not None
         return ctx.mark_incomplete(set(found)) if is_incomplete else set(found)
     table: dict[object, object] = {}
-    for key, value in found:
-        items.store(table, key, value)
+    for pair in found:
+        assert isinstance(pair, tuple)
+        items.store(table, *pair)
     dict_comprehended.emit(frame.site(node), table)
     return ctx.mark_incomplete(table) if is_incomplete else table
 
 
-_HANDLERS: dict[type, Callable[[Frame, Any], Any]] = {
+_HANDLERS: dict[type, Callable[[Frame, Any], object]] = {
     ast.Constant: _constant,
     ast.Name: _name,
     ast.Attribute: _attribute,

@@ -72,6 +72,13 @@ class Handler(Generic[T]):
         """What a variable holds after more rounds of a loop like the last, which changed it so."""
         return now
 
+    def outdate(self, value: T) -> None:
+        """Rounds of a loop that were left out may have changed it."""
+
+    def as_base(self, value: T) -> object:
+        """What a class that derives from it really gets."""
+        return value
+
     def escape(self, value: T, depth: int) -> bool:
         """Code that is not followed has got it. Says whether that has dealt with it."""
         return False

@@ -119,7 +119,7 @@ def _indexed(value: object) -> Iterator[object]:
     return map(item, range(length)) if is_int(length) else unknown_items(item)
 
 
-def collect(value: object) -> list[Any]:
+def collect(value: object) -> list[object]:
     """All the items as a list, which is incomplete if some are missing."""
     if is_plain_sequence(value) and len(value) <= MAX_ITEMS:
         found = [resolve(each) for each in value]
@@ -136,7 +136,7 @@ def collect(value: object) -> list[Any]:
     return ctx.mark_incomplete(found) if is_incomplete else found
 
 
-def entries(value: object) -> dict[Any, Any]:
+def entries(value: object) -> dict[Any, object]:
     """A mapping or a sequence of pairs as a dict, which is incomplete if some are missing."""
     if isinstance(value, dict) or (isinstance(value, Mapping) and not is_unknown(value)):
         try:

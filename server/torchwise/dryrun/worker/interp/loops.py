@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..core.context import ctx
 from ..core.frames import Frame, LoopNode
-from ..core.registry import Proxy, words
+from ..core.registry import words
 from ..core.sites import syntax_cache
 from ..core.values import MISSING, Elided, ExtraItem, TracedInt, is_unknown
 from . import attributes, branches, classes, expressions, iteration, statements, targets
@@ -122,8 +122,8 @@ class Loop:
         for held in map(self._held_by, writes.fillable):
             if isinstance(held, dict) or (isinstance(held, (list, set)) and not held):
                 ctx.mark_incomplete(held)
-            elif isinstance(held, Proxy):
-                held.outdate()
+            else:
+                handler_of(held).outdate(held)
         earlier = {id(holder) for holder, _, _ in ctx.journal[self._marks[0] : self._marks[1]]}
         for holder, key, before in ctx.journal[self._marks[1] :]:
             if self.count > 1 and id(holder) not in earlier:
@@ -145,8 +145,8 @@ class Loop:
 def _may_have_grown(value: object) -> None:
     if isinstance(value, GROWABLE) or handler_of(value).is_growable:
         ctx.mark_incomplete(value)
-    elif isinstance(value, Proxy):
-        value.outdate()
+    else:
+        handler_of(value).outdate(value)
 
 
 def _forget_part(holder: object, key: object, before: object) -> None:
@@ -165,8 +165,6 @@ def _after(before: object, now: object, gated: bool) -> object:
     if isinstance(now, (list, tuple)) and isinstance(before, (list, tuple)):
         if len(now) != len(before):
             ctx.mark_incomplete(now)
-    elif isinstance(now, Proxy) and now is not before:
-        now.outdate()
     return handler_of(now).after_rounds(before, now)
 
 

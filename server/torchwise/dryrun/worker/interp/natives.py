@@ -177,7 +177,7 @@ def _on_incomplete(call: Call) -> object:
     receiver, name, key = call.args[0], call.name, call.get(1)
     if name in VIEWS:
         result = calls.natively(call)
-        return ctx.mark_incomplete(result if name == "copy" else list(result))
+        return ctx.mark_incomplete(result if name == "copy" else iteration.collect(result))
     if isinstance(receiver, dict) and isinstance(key, str) and key in receiver:
         return calls.natively(call)
     if name == "clear":

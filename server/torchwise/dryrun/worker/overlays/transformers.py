@@ -151,7 +151,8 @@ def _load_model(call: Call) -> object:
         reader = api.look_up(transformers, "AutoConfig") if is_auto else kind
         found = _load_files(call, reader, folder, {**settings, "return_unused_kwargs": True})
         config, unused = api.iteration.collect(found)
-        settings = {name: each for name, each in settings.items() if name in unused}
+        left = api.iteration.entries(unused)
+        settings = {name: each for name, each in settings.items() if name in left}
     elif isinstance(config, api.LibraryObject):
         config = copy.deepcopy(config)
     real = api.real(config)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from torch import nn
 
 from ..core.call import Call
@@ -46,7 +48,7 @@ def _register_buffer(call: Call) -> object:
 def _listing(call: Call) -> object:
     module = call.args[0]
     found = calls.natively(call)
-    if is_unknown(found) or not modules.is_initialised(module):
+    if not isinstance(found, Iterable) or not modules.is_initialised(module):
         return Unknown()
     items = [each for each in found if not nn.parameter.is_lazy(each) or "param" not in call.name]
     return Listing(

@@ -76,7 +76,9 @@ def _callables(source: Source) -> dict[str, tuple[ast.FunctionDef, list[str]]]:
         if isinstance(node, ast.FunctionDef):
             holder = syntax.parent(Site(source, node))
             is_method = isinstance(holder, ast.ClassDef)
-            name = holder.name if is_method and node.name == "__init__" else node.name
+            name = node.name
+            if isinstance(holder, ast.ClassDef) and name == "__init__":
+                name = holder.name
             found[name] = node, [each.arg for each in node.args.args[is_method:]]
     return found
 

@@ -66,7 +66,7 @@ def _only_repeats(loop: ActiveLoop) -> bool:
         return False
     is_clause = isinstance(loop.node, ast.comprehension)
     whole = syntax.parent(loop.frame.site(loop.node)) if is_clause else loop.node
-    return not provenance.reads(loop.frame.site(whole), counter.id)
+    return not provenance.reads(loop.frame.site(whole or loop.node), counter.id)
 
 
 def _check_evaluation(trace: Trace, moment: Moment) -> None:

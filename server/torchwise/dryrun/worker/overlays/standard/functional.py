@@ -43,7 +43,7 @@ def _reduce(call: Call) -> object:
         return Unknown()
     if not found and len(call.args) < 3:
         return Unknown() if call.hides_arguments or call.kwargs else frames.fail(TypeError())
-    total, *rest = [*call.args[2:], *found]
+    total, *rest = call.args[2:] + found
     for each in rest:
         total = calls.invoke(call.get(0), total, each)
     return total
