@@ -17,7 +17,7 @@ from ..interp.events import function_entered, function_returned, unknown_called
 from ..overlays.events import backward_done
 from ..tensors import modules, origins
 from ..tensors.events import module_called, operation_done, unknown_backward_done
-from ..tensors.facts import facts_of, tensors_in
+from ..tensors.facts import facts_of, tensors_in, weights_of
 
 CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 
@@ -96,19 +96,16 @@ def _operated(call: Call, result: object) -> None:
     _look_at(result, also_unknowns=bool(ctx.state(Coverage).running))
 
 
-def _weights(layer: nn.Module) -> list[torch.Tensor]:
-    own = layer._parameters.values()
-    return [each for each in own if each is not None and not nn.parameter.is_lazy(each)]
-
-
 @module_called.listen
 def _called(module: nn.Module, call: Call) -> None:
+    known = modules.info(module)
     if not modules.is_interpreted(module):
         _look_at(call.given, also_unknowns=True)
-    lost = module._lost if isinstance(module, modules.UnknownModule) else modules.info(module).lost
-    built = modules.info(module).built
-    if lost is None and built and not all(facts_of(x).is_certain for x in _weights(module)):
-        lost = first_unknown(built.call.given)
+    lost = module._lost if isinstance(module, modules.UnknownModule) else known.lost
+    hidden = first_unknown(known.built.call.given) if known.built else None
+    if lost is None and hidden is not None:  # an unknown rate of dropout hides no size
+        weights = (each for each in weights_of(module) if not nn.parameter.is_lazy(each))
+        lost = None if all(facts_of(each).is_certain for each in weights) else hidden
     if lost is not None:
         ctx.state(Coverage).lose(_of_unknown(lost))
 
@@ -194,7 +191,7 @@ def _never_ran(model: nn.Module, path: str = "") -> Lost | None:
         if modules.is_interpreted(layer) or isinstance(layer, CONTAINERS):
             if lost := _never_ran(layer, f"{path}{name}."):
                 return lost
-        elif known.built and not known.calls and next(layer.parameters(), None) is not None:
+        elif known.built and not known.calls and weights_of(layer):
             if not known.built.call.site.source.installed:
                 return Lost(known.built.call.site, say("lost.never-ran", name=path + name))
     return None

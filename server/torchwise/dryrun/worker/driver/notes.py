@@ -19,7 +19,7 @@ from ..core.values import first_unknown
 from ..interp.events import value_loaded, value_stored
 from ..tensors import describe, modules
 from ..tensors.events import module_returned
-from ..tensors.facts import CONFUSED, facts_of, tensors_in
+from ..tensors.facts import CONFUSED, facts_of, tensors_in, weights_of
 from . import coverage, probes
 
 MAX_SHAPES = 3
@@ -124,7 +124,7 @@ def _tensor_note(site: Site, found: list[TensorInfo]) -> Json:
 
 
 def _count(module: nn.Module) -> int | None:
-    weights = list(module.parameters()) if modules.is_initialised(module) else []
+    weights = weights_of(module) if modules.is_initialised(module) else []
     is_known = all(not nn.parameter.is_lazy(each) and facts_of(each).is_certain for each in weights)
     has_unknown_modules = any(isinstance(each, modules.UnknownModule) for each in module.modules())
     return sum(each.numel() for each in weights) if is_known and not has_unknown_modules else None

@@ -13,7 +13,7 @@ from ..core.context import ctx
 from ..core.values import MISSING, Unknown, is_int, is_unknown, resolve
 from . import causal_masks, names, roles
 from .events import devices_differ
-from .facts import CONFUSED, facts_of
+from .facts import CONFUSED, facts_of, weights_of
 
 
 class Devices:
@@ -81,13 +81,15 @@ def _may_be_cpu_scalar(tensor: torch.Tensor, call: Call) -> bool:
 
 def shared(call: Call, operands: list[torch.Tensor], layer: nn.Module | None) -> str | None:
     """The device of an operation's result."""
-    weights = [*layer.parameters(), *layer.buffers()] if layer is not None else []
+    weights = [] if layer is None else weights_of(layer, buffers=True)
     if not operands and not weights:
         return legacy_default() if call.name == "normal" else default()
     if call.name in names.FOLLOWS_FIRST:
         return facts_of(operands[0]).device
     unused = causal_masks.dropped(layer, call)
-    given = [each for each in (*weights, *operands) if not any(each is mask for mask in unused)]
+    given = [*weights, *operands]
+    if unused:
+        given = [each for each in given if not any(each is mask for mask in unused)]
     placed = [each for each in given if not _may_be_cpu_scalar(each, call)] or given
     labels = {facts_of(each).device for each in placed}
     if CONFUSED in labels:

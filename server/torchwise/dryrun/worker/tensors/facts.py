@@ -41,6 +41,14 @@ def attach(tensor: torch.Tensor, facts: TensorInfo) -> torch.Tensor:
     return tensor
 
 
+def weights_of(layer: torch.nn.Module, buffers: bool = False) -> list[torch.Tensor]:
+    """Most layers have no parts, and torch's own walk costs more than their operation."""
+    if layer._modules:
+        return [*layer.parameters(), *(layer.buffers() if buffers else ())]
+    own = (*layer._parameters.values(), *(layer._buffers.values() if buffers else ()))
+    return [each for each in own if each is not None]
+
+
 def tensors_in(value: object, depth: int = 3) -> list[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         return [value]

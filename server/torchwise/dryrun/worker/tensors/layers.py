@@ -19,7 +19,7 @@ from ..core.values import MISSING, Undecided, Unknown, is_int, is_unknown, resol
 from ..interp import calls, loops, natives
 from . import devices, layer_reruns, modules, ops, recurrent, scalars, shapes, unknowns
 from .events import is_built_from_data, layer_built, layer_refused, may_apply_layer
-from .facts import attach, facts_of, has_facts
+from .facts import attach, facts_of, has_facts, weights_of
 
 STEPS_PER_LAYER = 20
 RECURRENT_SETTINGS = "input_size hidden_size num_layers bias batch_first dropout bidirectional"
@@ -151,7 +151,7 @@ def _passed_through(layer: nn.Module, call: Call) -> object:
         return Unknown("tensor")
     if isinstance(layer, nn.Flatten) and layer.start_dim == 1 and layer.end_dim == -1:
         return unknowns.as_tensor(given, [BATCH, Unknown()])
-    has_weights = any(True for _ in layer.parameters())
+    has_weights = bool(weights_of(layer))
     return Unknown(None if has_weights else "tensor", given, device=given.device)
 
 

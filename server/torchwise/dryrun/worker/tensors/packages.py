@@ -51,9 +51,9 @@ class Torch(packages.Package):
         is_method_or_class = isinstance(value, type) or "." in getattr(value, "__qualname__", "")
         if name in TORCH_REFUSED or (name.startswith("_") and not is_method_or_class):
             return False
-        is_operator = getattr(torch._C._VariableFunctions, name, None) is value
-        is_listed = any(value is each for each in TORCH_CLASSES) or value in registry.constructors
-        return is_operator or is_listed or _is_in_open_module(value)
+        if getattr(torch._C._VariableFunctions, name, None) is value or _is_in_open_module(value):
+            return True
+        return any(value is each for each in TORCH_CLASSES) or value in registry.constructors
 
     def allows_methods_of(self, owner: type) -> bool:
         return issubclass(torch.Tensor, owner)

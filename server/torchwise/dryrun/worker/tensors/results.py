@@ -13,7 +13,7 @@ from ..core.dims import Dim, SampledShape
 from ..core.tensor_info import TensorInfo
 from ..core.values import is_int, is_unknown, spread
 from . import bounds, dispatch, fallbacks, graph, known_values, names, rerun, shapes, substitutes
-from .facts import attach, facts_of, has_facts, record_write, tensors_in
+from .facts import attach, facts_of, has_facts, record_write, tensors_in, weights_of
 
 
 class Outcome:
@@ -135,7 +135,7 @@ class Outcome:
         facts.layer, facts.device = self.layer, self.device
         facts.requires_grad, facts.grad_enabled = tensor.requires_grad, torch.is_grad_enabled()
         facts.autocast = ctx.state(graph.Graph).autocast and tensor.is_floating_point()
-        weights = [] if self.layer is None else [facts_of(e) for e in self.layer.parameters()]
+        weights = [] if self.layer is None else [facts_of(e) for e in weights_of(self.layer)]
         for parent in parents:
             facts.rank_guessed |= parent.rank_guessed and name not in names.RESHAPES
             facts.dtype_guessed |= parent.dtype_guessed

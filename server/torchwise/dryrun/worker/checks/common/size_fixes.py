@@ -135,10 +135,10 @@ class Definitions:
 
 @layer_built.listen
 def _note_users(made: object, call: Call) -> None:
-    users = ctx.state(Definitions).users
+    users, here = ctx.state(Definitions).users, ctx.here()
     for key, number in (*enumerate(spread(call.args)), *call.kwargs.items()):
         for each in _sources(number):
-            users[each.site].add((ctx.here(), key))
+            users[each.site].add((here, key))
 
 
 @operation_done.listen
