@@ -124,6 +124,10 @@ CLASSIFIER = 'model = AutoModelForSequenceClassification.from_pretrained("bert")
         "model(torch.tensor([[2, 9]]))  # error: embedding-index-range",
         'get_peft_model(model, LoraConfig(target_modules=["q_proj"]))  # error: library-call',
         "_, pooled = model.bert(ids)\nnn.Dropout()(pooled)  # error: argument-type",
+        'eager = BertModel.from_pretrained("bert", attn_implementation="eager")\n'
+        "eager.config.output_attentions = True\n"
+        "nn.Linear(5, 1)(torch.stack(eager(ids).attentions))",
+        'BertModel.from_pretrained("bert", offload_buffers=True, add_pooling_layer=False)',
         "LoraConfig(rank=4)  # error: library-call",
         "model.config.problem_type = 'regression'\nmodel(ids, labels=torch.rand(3, 2))",
     ],

@@ -33,7 +33,7 @@ CHECKED_LAYERS = (
 )  # fmt: skip
 READS_DATA = words("__bool__ __int__ __float__ __index__ __contains__ item equal allclose")
 MOVES = words("to type_as cuda cpu")
-_call_natively = nn.Module._call_impl
+_call_natively, _real_autocast = nn.Module._call_impl, torch.autocast.__init__
 
 
 class Tracers:
@@ -60,14 +60,14 @@ class Tracer(TorchFunctionMode):
     def tracing(self) -> Iterator[None]:
         active = ctx.state(Tracers).active
         active.append(self)
-        nn.Module._call_impl = _call_module
+        nn.Module._call_impl, torch.autocast.__init__ = _call_module, _autocast
         try:
             with self:
                 yield
         finally:
             active.pop()
             if not active:
-                nn.Module._call_impl = _call_natively
+                nn.Module._call_impl, torch.autocast.__init__ = _call_natively, _real_autocast
 
     @property
     def is_native(self) -> bool:
@@ -197,6 +197,11 @@ def _call_module(module: nn.Module, /, *args: object, **kwargs: object) -> objec
     if tracer.is_native:
         return tracer.call_module(module, args, kwargs)
     return _call_natively(module, *args, **kwargs)
+
+
+def _autocast(self: torch.autocast, device_type: str, *args: object, **kwargs: object) -> None:
+    """Libraries switch it off for their input's device, and torch refuses that for `meta`."""
+    _real_autocast(self, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
 
 
 @interp_events.function_returned.listen

@@ -99,7 +99,11 @@ def _in_cache(name: str, revision: str, cache: str | None) -> str:
 
 
 def _settings(call: Call) -> dict[str, object]:
-    return {name: each for name, each in call.kwargs.items() if name not in LOADING}
+    settings = {name: each for name, each in call.kwargs.items() if name not in LOADING}
+    attention = call.get(None, "attn_implementation")
+    if isinstance(attention, Unknown) or attention == "eager":  # only that gives `attentions`
+        settings["attn_implementation"] = attention
+    return settings
 
 
 def _load_files(call: Call, kind: object, folder: str, settings: dict[str, object]) -> object:
@@ -143,7 +147,7 @@ def _load_model(call: Call) -> object:
     placing = [settings.pop(each, None) for each in PLACING]
     is_placed = any(each is not None and each is not False for each in placing)
     dtypes = [settings.pop(each, None) for each in ("dtype", "torch_dtype")]
-    config = settings.pop("config", None)
+    config, attention = settings.pop("config", None), settings.pop("attn_implementation", None)
     if config is None:
         folder, is_auto = _folder(call, "config.json"), _is_auto(kind)
         if any(each.startswith("adapter_config") for each in os.listdir(folder)):
@@ -156,8 +160,10 @@ def _load_model(call: Call) -> object:
     elif isinstance(config, api.LibraryObject):
         config = copy.deepcopy(config)
     real = api.real(config)
-    if not hasattr(real, "model_type"):
+    if not hasattr(real, "model_type") or api.is_unknown(attention) or not _takes(kind, settings):
         raise Unfollowed
+    if attention:
+        real._attn_implementation = attention
     is_placed |= getattr(real, "quantization_config", None) is not None
     dtype = _dtype(next((each for each in dtypes if each is not None), None), real)
     model = _built(call, kind, config, settings, dtype or torch.float32)
@@ -169,6 +175,16 @@ def _load_model(call: Call) -> object:
         if is_placed or dtype is None:
             api.unknown_values.escape(model)
     return model
+
+
+def _takes(kind: object, settings: dict[str, object]) -> bool:
+    """Options that the config left go to the class, unless they are the real function's own."""
+    if not settings:
+        return True
+    init = api.real(kind).__init__
+    if isinstance(init, api.functions.Function):
+        return settings.keys() <= set(init.keywords)
+    return settings.keys() <= inspect.signature(init).parameters.keys()
 
 
 def _is_auto(kind: object) -> bool:
