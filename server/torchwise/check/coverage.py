@@ -19,6 +19,10 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 # What would supply the sizes, by why they were lost. A real run supplies any.
 _REMEDIES = {
     "lost.file": "file",
+    "lost.no-file": "data",
+    "lost.large-file": "data",
+    "lost.no-model": "model",
+    "lost.not-installed": "install",
     "lost.no-argument": "arguments",
     "lost.probed": "caller",
     "lost.fault": "mend",

@@ -60,8 +60,10 @@ counted = torch.zeros(len(df), df.shape[1], df["label"].nunique(), len(np.unique
         'nn.Linear(1, 1)(torch.tensor(df[["age"]].values))  # error: input-dtype',
         "F.cross_entropy(torch.rand(60, 2), torch.tensor(df.label))  # error: target-class-range",
         'torch.tensor(df[["age", "city"]].values)  # error: tensor-from-non-numbers',
+        'df.drop(["name"], 1)  # error: library-call',
         'df["Label"]  # error: library-call',
         'df[df.label == 1]["age"][0]  # error: library-call',
+        'import os\nif os.path.exists("labelled"):\n    df["Label"]',
         'try:\n    df["Label"]\nexcept KeyError:\n    pass',
     ],
 )

@@ -122,12 +122,17 @@ CLASSIFIER = 'model = AutoModelForSequenceClassification.from_pretrained("bert")
     [
         "model(ids, labels=torch.tensor([0, 1, 2]))  # error: target-class-range",
         "model(torch.tensor([[2, 9]]))  # error: embedding-index-range",
-        'get_peft_model(model, LoraConfig(target_modules=["q_proj"]))  # error: library-call',
         "_, pooled = model.bert(ids)\nnn.Dropout()(pooled)  # error: argument-type",
         'eager = BertModel.from_pretrained("bert", attn_implementation="eager")\n'
         "eager.config.output_attentions = True\n"
         "nn.Linear(5, 1)(torch.stack(eager(ids).attentions))",
         'BertModel.from_pretrained("bert", offload_buffers=True, add_pooling_layer=False)',
+        'config = LoraConfig(\n    target_modules=["q_proj"],  # cause\n)\n'
+        "get_peft_model(model, config)  # error: library-call",
+        "from transformers import TrainingArguments\n"
+        "TrainingArguments(evaluation_strategy='epoch')  # error: library-call",
+        "from transformers import TrainingArguments, __version__\n"
+        "if __version__.startswith('4.1'):\n    TrainingArguments(evaluation_strategy='epoch')",
         "LoraConfig(rank=4)  # error: library-call",
         "model.config.problem_type = 'regression'\nmodel(ids, labels=torch.rand(3, 2))",
     ],

@@ -14,8 +14,9 @@ from torch import nn
 from ..core import events, findings
 from ..core.call import Call
 from ..core.context import DEBUG, ctx, say
-from ..core.values import Raised, Undecided, Unknown
-from ..interp import calls, unknown_values
+from ..core.sites import Site
+from ..core.values import Raised, Undecided, Unknown, spread
+from ..interp import branches, calls, unknown_values
 from ..tensors import modules
 from . import limits, marshalling, objects, references, tracing
 from .library import Certainty, Library, Unfollowed, libraries, library_of
@@ -23,6 +24,7 @@ from .library import Certainty, Library, Unfollowed, libraries, library_of
 STEPS_PER_CALL = 10
 ELEMENTS_PER_STEP = 5000
 MAX_REASON = 160
+WRONG_ARGUMENTS = re.compile(r"unexpected keyword argument|\(\) takes .{1,20} positional argument")
 
 
 class Calls:
@@ -199,7 +201,7 @@ def _failed(call: Call, error: BaseException, is_sure: bool, reads_data: bool) -
         traceback.print_exception(kind, error, error.__traceback__, limit=-4)
     if isinstance(error, Undecided):
         raise Unfollowed from None
-    is_sure &= not ctx.state(Calls).may_have_missed_a_change
+    is_sure &= not (ctx.state(Calls).may_have_missed_a_change or _is_behind_a_guess())
     if not (is_sure and isinstance(error, Exception) and _is_a_refusal(error, library)):
         raise Unfollowed("library-failed", name=call.callee, error=kind.__name__) from None
     name = call.callee if call.name.isidentifier() and "__" not in call.name else call.site.quote
@@ -209,21 +211,41 @@ def _failed(call: Call, error: BaseException, is_sure: bool, reads_data: bool) -
         message = say("library.no-label", name=name)
     else:
         message = say("library.raises" if reason else "library.raises-bare", **values)
-    proxies = (call.function.receiver, *call.given)
-    sources = [each.info.site for each in proxies if isinstance(each, objects.LibraryObject)]
+    given = (call.function.receiver, *call.given)
+    sources = [each.info for each in given if isinstance(each, objects.LibraryObject)]
+    settings = [] if reads_data else [call, *filter(None, (each.call for each in sources))]
+    named = [site for each in settings for site in _keywords_named_in(reason, each)]
     findings.error(
         "library-call",
         message,
         raises=next(base for base in kind.__mro__ if base.__module__ == "builtins"),
-        causes=[(each, say("library.made-here")) for each in sources],
+        causes=[
+            *((each, say("library.named-here")) for each in named),
+            *((each.site, say("library.made-here")) for each in sources),
+        ],
     )
     raise _Reported("raised", error=kind.__name__) from None
+
+
+def _is_behind_a_guess() -> bool:
+    """Such a condition may well test for the column, or for the version, that the call needs."""
+    places = [(each.source.path, getattr(each.node, "lineno", 0)) for each in ctx.frames()]
+    guards = ctx.state(branches.Decisions).guards
+    return any(path == own and line in lines for path, lines in guards for own, line in places)
+
+
+def _keywords_named_in(reason: str, call: Call) -> Iterator[Site]:
+    """The arguments whose name, or one of whose strings, the library's message quotes."""
+    for name, value in call.kwargs.items():
+        texts = [each for each in (name, *spread([value])) if isinstance(each, str)]
+        if name in call.sites and any(f"'{each}'" in reason for each in texts):
+            yield call.sites[name]
 
 
 def _is_a_refusal(error: Exception, library: Library) -> bool:
     """Other exceptions may come from the guard, from `meta`, or from how we passed a value."""
     if isinstance(error, TypeError):
-        return "unexpected keyword argument" in str(error)
+        return WRONG_ARGUMENTS.search(str(error)) is not None
     if library.holds_data:
         return isinstance(error, (KeyError, ValueError)) and not isinstance(error, AttributeError)
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)

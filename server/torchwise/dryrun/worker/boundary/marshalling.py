@@ -128,6 +128,7 @@ class Arguments:
             finally:
                 self.certainty = min(self.certainty, inner.certainty)
 
+        self.callbacks += 1  # the library may look at it, and it is not the program's own
         return call_back
 
 
