@@ -124,6 +124,11 @@ nn.Linear(1, 1).double()(torch.tensor(df[["visits"]].values))
 nn.Linear(2, 1)(torch.tensor(pd.get_dummies(df.city).values).float())
 nn.Linear(3, 1)(nn.Linear(1, df.label.nunique())(torch.rand(1)))
 df.name[2100]
+numbers = df[["id", "age", "visits"]]
+whole = numbers.drop(columns=numbers.columns[numbers.isna().sum() > 0])
+nn.Linear(2, 1)(torch.tensor(whole.values).float())
+gaps = numbers.isna().sum()
+nn.Linear(2, 1)(torch.tensor(numbers.drop(gaps[gaps > 0].index, axis=1).values).float())
 nn.Linear(3, 1)(torch.tensor(df[["age", "id"]].values).float())  # error: linear-input-size
 """
     library_project.expect(REAL_START + source, large)

@@ -151,6 +151,14 @@ class Library(Members):
         self._classes.update(dict.fromkeys(classes.split(), members))
         return members
 
+    def give_up(self) -> None:
+        """The program has changed the library itself, so no more calls are made in this pass."""
+        ctx.state(Patched).libraries.add(self)
+
+    def check_unchanged(self) -> None:
+        if self in ctx.state(Patched).libraries:
+            raise Unfollowed("changed", name=self.name)
+
     @cached_property
     def is_installed(self) -> bool:
         return importlib.util.find_spec(self.name) is not None
@@ -159,8 +167,7 @@ class Library(Members):
         """The real object of this name. The first use imports the library, which then stays."""
         if not self.is_installed:
             raise Unfollowed("not-installed", name=self.name)
-        if self in ctx.state(Patched).libraries:
-            raise Unfollowed("not-followed", name=self.name)
+        self.check_unchanged()
         if not self._is_broken:
             try:
                 with limits.excusing_imports(), guard.allowing("os.putenv"):
@@ -172,7 +179,7 @@ class Library(Members):
 
 
 class Patched:
-    """Libraries on whose classes the program has set something, which we cannot do for it."""
+    """Libraries that the program has changed, which we cannot do for it."""
 
     def __init__(self) -> None:
         self.libraries: set[Library] = set()

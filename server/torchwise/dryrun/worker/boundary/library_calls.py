@@ -98,6 +98,7 @@ def call_really(
     """
     reference: references.Reference = call.function
     library, receiver = reference.library, reference.receiver
+    library.check_unchanged()
     if call.hides_arguments:
         raise Unfollowed
     given = marshalling.Arguments(library)
@@ -156,9 +157,9 @@ def _returned(
     call: Call, real: object, result: marshalling.Result, sampled_rows: set[int]
 ) -> object:
     receiver = call.function.receiver
-    shape = getattr(real, "shape", ()) if sampled_rows else ()
-    if not sampled_rows.isdisjoint(shape[1:]):
-        raise Unfollowed("all-rows")  # the rows have become columns
+    shape = getattr(real, "shape", ()) if result.certainty < Certainty.VALUES else ()
+    if 0 in shape or not sampled_rows.isdisjoint(shape[1:]):
+        raise Unfollowed("all-rows")  # an invented zero was a size, or the rows became columns
     if not isinstance(receiver, objects.LibraryObject):
         return result.held(real)
     if _mutates(call):

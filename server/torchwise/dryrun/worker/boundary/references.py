@@ -8,12 +8,11 @@ from __future__ import annotations
 from torch import nn
 
 from ..core.call import Call
-from ..core.context import ctx
 from ..core.registry import Overlay, Proxy
 from ..core.values import MISSING, Unknown
 from ..interp import calls
 from . import library_calls
-from .library import Library, Patched, Rule, Unfollowed
+from .library import Library, Rule, Unfollowed
 
 
 class Reference(Proxy):
@@ -65,7 +64,7 @@ class Reference(Proxy):
         return method.call(call.without_receiver())
 
     def set_attribute(self, name: str, value: object) -> None:
-        ctx.state(Patched).libraries.add(self.library)
+        self.library.give_up()
 
     def as_class(self) -> object:
         try:

@@ -71,7 +71,7 @@ def select(call: Call, *, by_position: bool, by_column: bool = False) -> object:
             rows, at_most = 0, Certainty.SHAPE
         elif not (by_position and _dtype_kind(rows) in ("i", "u")):
             raise Unfollowed
-    elif not (by_position or by_column or is_index or is_mask or is_all):
+    elif is_mask or not (by_position or by_column or is_index or is_all):
         keeps = Certainty.COLUMNS  # by labels, which other rows may have
     call.args = [(rows, *columns) if isinstance(key, tuple) else rows]
     return library_calls.call_really(

@@ -28,7 +28,7 @@ frames.reads("dtype dtypes empty name codes categories")
 frames.calls(
     """astype copy to_numpy tolist to_list to_frame rename reset_index set_index sort_values
     sort_index fillna ffill bfill interpolate clip round abs isna isnull notna notnull isin between
-    shift diff pct_change cumsum rolling add sub mul div eq ne lt le gt ge head tail assign drop""",
+    shift diff pct_change cumsum rolling add sub mul div eq ne lt le gt ge head tail assign""",
     SHAPE,
 )
 frames.calls("drop_duplicates join merge", COLUMNS)
@@ -133,6 +133,14 @@ for _classes, _by_position in ("_iLocIndexer _iAtIndexer", True), ("_LocIndexer 
     _indexers = pandas.objects(_classes)
     _indexers.replaces("__getitem__")(functools.partial(tables.select, by_position=_by_position))
     _indexers.replaces("__setitem__", mutates=True)(tables.assign)
+
+
+@frames.replaces("drop")
+def _drop(call: Call) -> object:
+    """Labels that were picked by unknown values may be those of rows only."""
+    of_columns = "columns" in call.kwargs or "axis" in call.kwargs
+    is_exact = api.certainty_of(pandas, call.given) is VALUES
+    return call_really(call, keeps=None if of_columns and not is_exact else SHAPE)
 
 
 @frames.replaces("dropna")

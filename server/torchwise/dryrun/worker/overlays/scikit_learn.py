@@ -53,6 +53,13 @@ def _without_effects(call: Call) -> object:
     return call_really(call)
 
 
+@sklearn.replaces("set_config config_context")
+def _configure(call: Call) -> object:
+    if call.hides_arguments or "transform_output" in call.kwargs:
+        sklearn.give_up()
+    return Unknown()
+
+
 def _is_drawn(call: Call) -> bool:
     """Gives a call that is left to chance a seed, so that all passes agree."""
     if is_int(call.get(None, "random_state")):
