@@ -16,7 +16,7 @@ from typing import IO
 
 import torch
 
-from .. import boundary, checks, overlays, tensors
+from .. import boundary, checks, driver, overlays, tensors
 from ..boundary import guard, limits
 from ..core import registry
 from ..core.context import Cancelled, ctx, say
@@ -52,7 +52,7 @@ def serve(requests: IO[bytes], channel: IO[bytes], editable_folders: list[str]) 
 def _load() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    for package in (tensors, boundary, checks):
+    for package in (tensors, boundary, checks, driver):  # their modules sign up as they load
         for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
             importlib.import_module(module.name)
     overlays.load_common()
