@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 def encode(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):  # most are, and the tests below are slow
+        return value
     if dataclasses.is_dataclass(value):
         return {each.name: encode(getattr(value, each.name)) for each in dataclasses.fields(value)}
     if isinstance(value, Mapping):

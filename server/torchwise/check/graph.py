@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 from torchwise.check.discovery import is_notebook
 from torchwise.check.project import ancestors, is_within
@@ -16,6 +16,7 @@ class ImportGraph:
     def __init__(self, root: str, summaries: Mapping[str, Summary]) -> None:
         self.root = root
         self.summaries = summaries
+        self._search_path = cache(self._list_search_path)
 
     def is_script(self, path: str) -> bool:
         """Whether people would start this file, as opposed to importing it."""
@@ -87,7 +88,7 @@ class ImportGraph:
                 return files
         return []
 
-    def _search_path(self, folder: str) -> list[str]:
+    def _list_search_path(self, folder: str) -> list[str]:
         inside = [each for each in ancestors(folder) if is_within(each, self.root)]
         return [*inside, os.path.join(self.root, "src")]
 

@@ -29,14 +29,14 @@ class Unit:
 
 
 def units(parsed: Parsed) -> tuple[Unit, ...]:
-    from torchwise.source.outline import Outline
+    from torchwise.source.outline import outline_of
 
     text = parsed.document.text
     if not re.search("torch|lightning|transformers|import \\*", text):
         return ()
     if not (_HAS_MODEL.search(text) or _TRAINS.search(text)):
         return ()
-    outline = Outline(parsed)
+    outline = outline_of(parsed)
     return (*_models(outline, parsed), *_loops(outline, parsed))
 
 
@@ -66,9 +66,11 @@ def _loops(outline: Outline, parsed: Parsed) -> Iterator[Unit]:
     """The outermost loop of its function around each `backward()`, else that function."""
     lines = {parsed.document.position(x.start())[0] for x in _TRAINS.finditer(parsed.text)}
     statements = dict.fromkeys(x for line in sorted(lines) for x in outline.statements_on(line))
+    assigned = outline.of_kind(ast.Assign) if "Trainer" in parsed.text else []
+    trainers = {ast.unparse(each.targets[0]) for each in assigned if _makes_trainer(each.value)}
     anchors: dict[ast.stmt, list[int]] = defaultdict(list)
     for node in (node for each in statements for node in outline.parts(each)):
-        if isinstance(node, ast.Call) and _trains(outline, node):
+        if isinstance(node, ast.Call) and _trains(outline, node, trainers):
             scope, holder = outline.scope(node), outline.statement(node)
             holder = scope if isinstance(scope, ast.FunctionDef) else holder
             for above, _ in outline.ancestors(node):
@@ -82,15 +84,16 @@ def _loops(outline: Outline, parsed: Parsed) -> Iterator[Unit]:
         yield Unit("training", name, _start(holder, parsed), tuple(own))
 
 
-def _trains(outline: Outline, call: ast.Call) -> bool:
+def _makes_trainer(node: ast.expr) -> bool:
+    callee = node.func if isinstance(node, ast.Call) else None
+    return getattr(callee, "attr", getattr(callee, "id", "")).endswith("Trainer")
+
+
+def _trains(outline: Outline, call: ast.Call, trainers: set[str]) -> bool:
     """A backward pass, or the call that starts a library's trainer."""
     match call.func:
         case ast.Attribute(attr="backward"):
             return getattr(outline.scope(call), "name", "") != "backward"
         case ast.Attribute(receiver, "fit" | "train"):
-            named = ast.unparse(receiver)
-            assigned = outline.of_kind(ast.Assign)
-            made = [each.value for each in assigned if ast.unparse(each.targets[0]) == named]
-            callees = (each.func for each in (receiver, *made) if isinstance(each, ast.Call))
-            return any(ast.unparse(each).endswith("Trainer") for each in callees)
+            return _makes_trainer(receiver) or ast.unparse(receiver) in trainers
     return False

@@ -6,7 +6,7 @@ import ast
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from torchwise.source.parse import Parsed
@@ -140,3 +140,9 @@ class Outline:
             if isinstance(above, SCOPES) and isinstance(child, ast.stmt):
                 return above
         return self.tree
+
+
+@lru_cache(maxsize=2)
+def outline_of(parsed: Parsed) -> Outline:
+    """The rules and the inventory of a file share one."""
+    return Outline(parsed)

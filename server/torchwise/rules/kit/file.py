@@ -12,7 +12,7 @@ from torchwise.fixes import hole
 from torchwise.model import Edit, EditKind, Span
 from torchwise.rules.kit.versions import Versions
 from torchwise.source.names import Names
-from torchwise.source.outline import FUNCTIONS, Outline
+from torchwise.source.outline import FUNCTIONS, Outline, outline_of
 from torchwise.source.parse import UNKNOWN, Parsed
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
@@ -34,7 +34,7 @@ class File:
 
     @cached_property
     def outline(self) -> Outline:
-        return Outline(self._parsed)
+        return outline_of(self._parsed)
 
     @cached_property
     def names(self) -> Names:
