@@ -34,10 +34,15 @@ def _fields(kind: Any) -> dict[str, Any]:
     return typing.get_type_hints(kind)
 
 
+@cache
+def _parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(kind), typing.get_args(kind)
+
+
 def _decode(kind: Any, data: Any) -> Any:
-    if not isinstance(data, dict | list):
+    if not isinstance(data, (dict, list)):
         return data
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    origin, parts = _parts(kind)
     if origin in (types.UnionType, typing.Union):
         nested = (part for part in parts if dataclasses.is_dataclass(part) or typing.get_args(part))
         return _decode(next(nested, Any), data)
