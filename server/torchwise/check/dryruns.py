@@ -44,8 +44,8 @@ def verified(
     runner: DryRunner,
     request: Request,
     report: Report,
-    cancel: threading.Event | None = None,
-    entries: Entries | None = None,
+    cancel: threading.Event | None,
+    entries: Entries,
 ) -> Report:
     verifier = Verifier(runner, request, report, cancel, entries)
     findings = tuple(verifier.verified(report.findings))
@@ -65,17 +65,13 @@ class Reports:
         self._interpreter = interpreter
         self._cache = Cache(_Remembered, folder)
 
-    def get(
-        self, request: Request, snapshot: Snapshot, entries: Entries | None = None
-    ) -> Report | None:
+    def get(self, request: Request, snapshot: Snapshot, entries: Entries) -> Report | None:
         known = self._cache.get(self._key(request))
         if known and known.inputs == self._inputs(request, known.report, snapshot, entries):
             return known.report
         return None
 
-    def put(
-        self, request: Request, report: Report, snapshot: Snapshot, entries: Entries | None = None
-    ) -> None:
+    def put(self, request: Request, report: Report, snapshot: Snapshot, entries: Entries) -> None:
         if report.cut_short and report.cut_short.key == "worker.stopped":
             return  # says nothing of the program: the worker may have been killed
         inputs = self._inputs(request, report, snapshot, entries)
@@ -89,11 +85,11 @@ class Reports:
         return repr(("dry run", request.entry, request.notes, self._interpreter.python))
 
     def _inputs(
-        self, request: Request, report: Report, snapshot: Snapshot, entries: Entries | None = None
+        self, request: Request, report: Report, snapshot: Snapshot, entries: Entries
     ) -> str:
         files = map(snapshot.digest, (request.entry, *report.files, *report.consulted))
         # A new script may need what a fix would change.
-        others = entries(edited_files(report.findings)) if entries else ()
+        others = entries(edited_files(report.findings))
         requests = [replace(each, overlays={}) for each in (request, *others)]
         return digest(repr((requests, self._interpreter, *files)))
 
@@ -112,7 +108,7 @@ class DryRuns:
         requests: list[Request],
         snapshot: Snapshot,
         progress: Callable[[int, int], None],
-        entries: Entries | None = None,
+        entries: Entries,
     ) -> dict[str, Report]:
         """In the order asked for, with verified fixes. Raises `Unavailable`."""
         known = {
@@ -134,7 +130,7 @@ class DryRuns:
             runner.close()
 
     def _in_parallel(
-        self, requests: list[Request], entries: Entries | None
+        self, requests: list[Request], entries: Entries
     ) -> Iterable[tuple[Request, Report]]:
         wanted = min(self._jobs, 1 + (len(requests) - 1) // ENTRIES_FOR_A_WORKER)
         self._runners += [DryRunner(self._python) for _ in range(len(self._runners), wanted)]
@@ -145,7 +141,7 @@ class DryRuns:
         def run_one(request: Request) -> tuple[Request, Report]:
             runner = idle.get()
             try:
-                return request, verified(runner, request, runner.run(request), entries=entries)
+                return request, verified(runner, request, runner.run(request), None, entries)
             finally:
                 idle.put(runner)
 
